@@ -73,7 +73,7 @@ def main() -> None:
         torch.manual_seed(seed)
         study = [corpus.digests, truth.tolist(), folds.tolist(), EPOCHS, BATCH, RATE]
         folder = build_once(
-            cache_entry("benchmarks", pooling, seed, study),
+            cache_entry("members", "pooling benchmark", pooling, seed, study),
             lambda draft: np.save(draft / "hits.npy", hits(pooling, maps, truth, folds)),
         )
         return 100.0 * np.load(folder / "hits.npy")

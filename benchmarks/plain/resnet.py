@@ -1,0 +1,34 @@
+"""One ResNet-18 in eager PyTorch, from files at their own size to a CSV file.
+
+Usage: python resnet.py TABLE OUTPUT
+"""
+
+import csv
+import itertools
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+import torchvision
+from PIL import Image
+
+BATCH = 8  # The quickest of 4 to 64 on a CPU, as is the layout.
+
+
+@torch.inference_mode()
+def main(table, output):
+    network = torchvision.models.resnet18(num_classes=8).eval()  # Weights do not change the time.
+    network.to(memory_format=torch.channels_last)
+    paths = (row["path"] for row in csv.DictReader(table.read_text("utf-8").splitlines()))
+    with output.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        while batch := list(itertools.islice(paths, BATCH)):
+            pixels = np.stack([Image.open(path).convert("RGB") for path in batch])
+            tiles = (torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255 - 0.45) / 0.225
+            probabilities = network(tiles).softmax(dim=1).tolist()
+            writer.writerows([path, *row] for path, row in zip(batch, probabilities, strict=True))
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))
