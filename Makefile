@@ -19,7 +19,7 @@ demo: install
 	$(BIN)/bioensemble demo
 
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile
+	BIOENSEMBLE_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 lint: install $(LINKS)
 	$(BIN)/ruff check .

@@ -28,6 +28,8 @@ def info(model: p.Model) -> None:
     say(f"Model {manifest.id}: format {manifest.format_version}, {megabytes:.1f} MB")
     say(f"Images: {manifest.preparation.summary()}")
     say(f"Sizes: {manifest.preparation.sizing.summary()}")
+    if manifest.int8:
+        say(f"In int8 on a CPU: {', '.join(twin.name for twin in manifest.int8.values())}")
     show_table(
         ["Class, in order of grade" if manifest.ordered else "Class", "Training images"],
         training.images_per_class.items(),

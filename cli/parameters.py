@@ -40,6 +40,14 @@ Anonymous = Annotated[
 Device = Annotated[
     str | None, Option(metavar="auto|cpu|cuda", help="Default: BIOENSEMBLE_DEVICE, or else auto.")
 ]
+Threads = Annotated[
+    int | None,
+    Option(min=1, metavar="N", help="Default: BIOENSEMBLE_THREADS, or else all the cores allowed."),
+]
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers."),
+]
 Groups = Annotated[
     str | None,
     Option(
@@ -58,7 +66,8 @@ Preset = Annotated[
 ]
 RecipeFile = Annotated[Path | None, Option(help="A TOML file of members.")]
 Members = Annotated[
-    str | None, Option(metavar="A,B", help="Such as ltp,resnet18:gem,frozen:resnet18.")
+    str | None,
+    Option(metavar="A,B", help="Such as ltp,resnet18:gem,frozen:resnet18,joint:let+col."),
 ]
 Like = Annotated[
     Path | None, Option(metavar="MODEL", help="Reuse this model's recipe, seed and data options.")

@@ -18,9 +18,9 @@ def predict(
         list[Path],
         typer.Argument(metavar="INPUT...", help="Images and folders, or a table of paths."),
     ],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The CSV file to write.")] = Path(
-        "scores.csv"
-    ),
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The .csv, .parquet or .jsonl file to write.")
+    ] = Path("scores.csv"),
     groups: Annotated[
         str | None,
         typer.Option(
@@ -30,12 +30,22 @@ def predict(
         ),
     ] = None,
     device: p.Device = None,
+    threads: p.Threads = None,
+    scheduler: p.Scheduler = None,
 ) -> None:
-    """Score images, and write a row for each."""
+    """Score images, and write a row for each. Repeat the command to resume after a stop."""
     from ..service.batch import score_files
 
-    loaded = load_model(model, device)
-    scored, failed = score_files(loaded, inputs, output, groups=groups, progress=Bars())
+    scored, failed = score_files(
+        model,
+        inputs,
+        output,
+        groups=groups,
+        device=device,
+        threads=threads,
+        scheduler=scheduler,
+        progress=Bars(),
+    )
     say(f"Images scored: {scored}, in {output}")
     if failed:
         complain(f"Images that could not be scored: {failed}. The error column says why.")
@@ -49,13 +59,18 @@ def evaluate(
     groups: p.Groups = None,
     anonymous: p.Anonymous = False,
     device: p.Device = None,
+    threads: p.Threads = None,
 ) -> None:
     """Measure a model on labelled images that it was not trained on."""
+    from ..system.threads import using_threads
     from ..training.evaluation.evaluate import evaluate
     from .summaries import finish_with_metrics
 
-    loaded = load_model(model, device)
-    metrics = evaluate(loaded, data, output, groups=groups, anonymous=anonymous, progress=Bars())
+    with using_threads(threads):
+        loaded = load_model(model, device)
+        metrics = evaluate(
+            loaded, data, output, groups=groups, anonymous=anonymous, progress=Bars()
+        )
     finish_with_metrics(metrics, output)
 
 
@@ -63,5 +78,5 @@ def load_model(folder: Path, device: str | None) -> "Ensemble":
     from ..models.ensemble import Ensemble
 
     model = Ensemble.load(folder, device=device)
-    say(f"Model {model.id}, on {model.device}.")
+    say(f"Model {model.id}, on {model.setup}.")
     return model

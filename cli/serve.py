@@ -17,11 +17,14 @@ def serve(
         typer.Option("--allow-no-key", help="Admit other computers without BIOENSEMBLE_API_KEY."),
     ] = False,
     device: p.Device = None,
+    threads: p.Threads = None,
 ) -> None:
     """Serve a model over HTTP with BentoML, with a web page."""
     from ..service.launch import serve
+    from ..system.threads import using_threads
 
-    serve(model, host=host, port=port, allow_no_key=allow_no_key, device=device, say=say)
+    with using_threads(threads):
+        serve(model, host=host, port=port, allow_no_key=allow_no_key, device=device, say=say)
 
 
 def package(

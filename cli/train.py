@@ -33,6 +33,8 @@ def train(
     ] = None,
     anonymous: p.Anonymous = False,
     device: p.Device = None,
+    threads: p.Threads = None,
+    scheduler: p.Scheduler = None,
 ) -> None:
     """Train an ensemble on labelled images and save it."""
     options = _options(locals())
@@ -64,6 +66,8 @@ def crossval(
     pretrain_on: p.PretrainOn = None,
     anonymous: p.Anonymous = False,
     device: p.Device = None,
+    threads: p.Threads = None,
+    scheduler: p.Scheduler = None,
 ) -> None:
     """Measure a recipe: train once per fold, and test on that fold."""
     options = _options(locals())

@@ -5,21 +5,24 @@ it. For a fine-tuned network these are class scores. For a frozen one they are f
 SVM's slope towards them turns them into scores, as in Grad-CAM.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from scipy.ndimage import zoom
 
 from ..inputs.images import ImageSource
 from ..inputs.pictures import Plane, picture_of
 from ..system.errors import ImageError
 from ..system.timing import UNTIMED, Timer
 from .ensemble import Ensemble
-from .extraction import Features
+from .extraction import Features, extract
 from .members import OpenMember
+from .networks import Network
 from .prediction import Prediction
-from .runtime import Graph
+from .runtime import to_host
 
 _STEP = 0.05
 """The part of the way to a position's features over which the SVM's slope is measured."""
@@ -37,36 +40,55 @@ class Explanation:
 
 def explain(model: Ensemble, source: ImageSource, *, timer: Timer = UNTIMED) -> Explanation:
     """Score one image and map the evidence for its label, or raise its ImageError."""
-    (prediction,) = model.stream([source], timer=timer)
+    (batch,) = extract([source], model.manifest.preparation, model.extractors, timer)
+    (prediction,) = model.conclude(batch)
     if prediction.label is None:
         raise ImageError(prediction.error)
     sizing, target = model.manifest.preparation.sizing, model.classes.index(prediction.label)
     image = model.manifest.preparation.load(source)
     picture, tiles = picture_of(image), sizing.tiles(image)
     windows = sizing.windows(*image.shape[:2])
-    layers = [
-        _stitch(_evidence(_place_scores(member, network, tiles), target), windows, image, picture)
+    vectors = [to_host(features)[0] for features in batch.features]
+    maps = [
+        _place_scores(model, member, vectors, tiles)
         for member in model.members
-        if isinstance(network := model.extractors[member.source], Graph)
+        if any(isinstance(model.extractors[place], Network) for place in member.sources)
     ]
+    layers = [_stitch(_evidence(scores, target), windows, image, picture) for scores in maps]
     if not layers:
         return Explanation(prediction, picture, None)
     heat = np.sum(layers, axis=0).clip(min=0)
     return Explanation(prediction, picture, heat / (heat.max() or 1))
 
 
-def _place_scores(member: OpenMember, network: Graph, tiles: Features) -> Features:
+def _place_scores(
+    model: Ensemble, member: OpenMember, vectors: Sequence[Features], tiles: Features
+) -> Features:
     """Give (tiles, Y, X, classes). A tile at a time, since features at every place are large."""
-    inputs = [{"tiles": tile[None]} for tile in tiles]
-    whole = np.mean([network.run(one) for one in inputs], axis=0)
-    base, scores = member.scores(whole), []
-    for one in inputs:
-        places = network.run(one, "places")[0]
-        nudged = whole + _STEP * (places.reshape(-1, whole.shape[1]) - whole)
-        scores.append(
-            (base + (member.scores(nudged) - base) / _STEP).reshape(*places.shape[:2], -1)
-        )
-    return np.stack(scores)
+    whole = [vectors[place][None] for place in member.sources]
+    base = member.scores(whole)
+
+    def shifts(number: int, network: Network, tile: Features) -> Features:
+        places = network.run({"tiles": tile[None]}, "places")[0]
+        rows = places.reshape(-1, places.shape[-1])
+        nudged = [vector.repeat(len(rows), axis=0) for vector in whole]
+        nudged[number] += _STEP * (rows - whole[number])
+        return ((member.scores(nudged) - base) / _STEP).reshape(*places.shape[:2], -1)
+
+    extractors = enumerate(model.extractors[place] for place in member.sources)
+    layers = [
+        np.stack([shifts(number, network, tile) for tile in tiles])
+        for number, network in extractors
+        if isinstance(network, Network)
+    ]
+    finest = max(layer.shape[1] for layer in layers)
+    return np.asarray(base + sum(_regrid(layer, finest) for layer in layers))
+
+
+def _regrid(layer: Features, side: int) -> Features:
+    """Bring the grid of one network to that of another."""
+    ratio = side / layer.shape[1]
+    return np.asarray(zoom(layer, (1, ratio, ratio, 1), order=1, mode="nearest", grid_mode=True))
 
 
 def _evidence(scores: Features, target: int) -> Features:

@@ -13,11 +13,12 @@ from ..inputs.forms import EIGHT_BIT
 from ..inputs.images import ImageSource
 from ..system.devices import Device
 from ..system.timing import UNTIMED, Timer
-from .extraction import Batch, Features, extract
+from .extraction import Batch, extract
+from .int8 import may_use_int8
 from .manifest import Manifest
-from .members import OpenMember, open_extractor
+from .members import OpenMember, open_extractor, run_svms
 from .prediction import Prediction, likeliest
-from .runtime import Graph, scoring_device
+from .runtime import Graph, Value, scoring_device, to_host
 
 Image = ImageSource | str
 
@@ -25,16 +26,26 @@ Image = ImageSource | str
 class Ensemble:
     """Scores images with ONNX Runtime. A prediction depends on its image and the model alone."""
 
-    def __init__(self, folder: Path, manifest: Manifest, device: Device) -> None:
+    def __init__(
+        self, folder: Path, manifest: Manifest, device: Device, int8: bool | None = None
+    ) -> None:
         self.manifest = manifest
         self.id = manifest.id
         self.device = device
+        twins = manifest.int8 if may_use_int8(device, int8) else {}
+        self.int8 = [twin.name for twin in twins.values()]
+        """The networks that run in int8."""
         saved = manifest.extractors
-        self.extractors = [open_extractor(extractor, folder, device) for extractor in saved]
+        self.extractors = [
+            open_extractor(
+                folder / (twins[e].graph if e in twins else e) if isinstance(e, str) else e, device
+            )
+            for e in saved
+        ]
         self.members = [
             OpenMember(
                 name=member.name,
-                source=saved.index(member.extractor),
+                sources=[saved.index(extractor) for extractor in member.extractors],
                 svms=[Graph(folder / file, device) for file in member.svms],
                 size=sum((folder / file).stat().st_size for file in member.files),
             )
@@ -45,9 +56,14 @@ class Ensemble:
         self._watched = [saved.index(extractor) for extractor in manifest.novelty.extractors]
 
     @classmethod
-    def load(cls, folder: str | os.PathLike[str], *, device: str | None = None) -> Self:
-        """Open and verify a model, on `auto`, `cpu` or `cuda` (default: BIOENSEMBLE_DEVICE)."""
-        return cls(Path(folder), *cls.check(folder, device=device))
+    def load(
+        cls, folder: str | os.PathLike[str], *, device: str | None = None, int8: bool | None = None
+    ) -> Self:
+        """Open and verify a model, on `auto`, `cpu` or `cuda` (default: BIOENSEMBLE_DEVICE).
+
+        With `int8=False` (default: BIOENSEMBLE_INT8), a CPU runs the float graphs, as a GPU does.
+        """
+        return cls(Path(folder), *cls.check(folder, device=device), int8)
 
     @staticmethod
     def check(
@@ -56,7 +72,13 @@ class Ensemble:
         """Refuse what `load` would, without the memory that the graphs take."""
         manifest = Manifest.read(Path(folder))
         manifest.verify(Path(folder))
+        may_use_int8("cpu")
         return manifest, scoring_device(device)
+
+    @property
+    def setup(self) -> str:
+        """Which graphs run where, in a few words."""
+        return self.device + (f", with {', '.join(self.int8)} in int8" if self.int8 else "")
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -113,12 +135,12 @@ class Ensemble:
             novel=bool(novel),
         )
 
-    def _score(self, features: Sequence[Features]) -> NDArray[np.float32]:
+    def _score(self, features: Sequence[Value]) -> NDArray[np.float32]:
         """Give (N, 1 + members, classes): the probabilities, then each member's scores."""
-        scores = [member.scores(features[member.source]) for member in self.members]
+        scores = [run_svms(m.svms, [features[s] for s in m.sources]) for m in self.members]
         probabilities = self._fusion.run({f"member{i}": s for i, s in enumerate(scores)})
-        return np.stack([probabilities, *scores], axis=1)
+        return np.stack([probabilities, *map(to_host, scores)], axis=1)
 
-    def _is_novel(self, features: Sequence[Features]) -> NDArray[np.bool_]:
+    def _is_novel(self, features: Sequence[Value]) -> NDArray[np.bool_]:
         watched = {f"features{n}": features[source] for n, source in enumerate(self._watched)}
         return self._novelty.run(watched)[:, 0] > self.manifest.novelty.above

@@ -2,7 +2,8 @@
 
 import functools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +14,12 @@ from ..features.picture import Picture
 from ..inputs.images import ImageSource, name_of
 from ..inputs.preparation import Preparation
 from ..system.errors import ImageError
-from ..system.threads import map_ahead
+from ..system.threads import map_ahead, thread_pool
 from ..system.timing import UNTIMED, Timer
-from .runtime import Graph
+from .networks import GPU_TILES, Network, Tiles
+from .runtime import Value, to_host
 
-Extractor = Descriptor | Graph
+Extractor = Descriptor | Network
 Features = NDArray[np.float32]
 
 BATCH_TILES = 16
@@ -31,17 +33,23 @@ class Batch:
 
     names: list[str]
     errors: list[ImageError | None]
-    features: list[Features]
+    features: Sequence[Value]
     """Per extractor, a row for each image that has no error. Empty if all have one."""
 
 
 @dataclass(frozen=True)
-class _Loaded:
+class _Started:
+    """An image that has been read and described. Its networks may still be running."""
+
     name: str
-    vectors: dict[int, Features]
-    """What the descriptors gave, by their place among the extractors."""
-    tiles: NDArray[np.float32] | None = None
+    tiles: Tiles
+    vectors: dict[int, Features] = field(default_factory=dict)
+    """By the extractor's place."""
+    running: dict[int, list[Future[Features]]] = field(default_factory=dict)
     error: ImageError | None = None
+
+
+_NO_TILES = np.empty(0, np.float32)
 
 
 def extract(
@@ -50,13 +58,20 @@ def extract(
     extractors: Sequence[Extractor],
     timer: Timer = UNTIMED,
 ) -> Iterator[Batch]:
-    """Read each image once and run every extractor on it, in order and in bounded memory."""
-    load = functools.partial(_load, preparation=preparation, extractors=extractors, timer=timer)
-    images = map_ahead(load, enumerate(sources))
-    while batch := _take_batch(images):
-        with timer.stage("networks"):
-            finished = _finish(batch, extractors)
-        yield finished
+    """Read each image once and run every extractor on it, in order and in bounded memory.
+
+    Decoding, descriptors and each network's tiles are jobs in one pool, so that they overlap and
+    even a single image keeps several cores busy.
+    """
+    on_gpu = any(isinstance(e, Network) and e.takes_batches for e in extractors)
+    with thread_pool() as pool:
+        start = functools.partial(_start, preparation, extractors, pool, timer)
+        images = map_ahead(start, enumerate(sources), pool)
+        while batch := _take_batch(images, GPU_TILES if on_gpu else BATCH_TILES):
+            good = [image for image in batch if image.error is None]
+            places = enumerate(extractors if good else [])
+            features = [_collect(good, place, extractor, timer) for place, extractor in places]
+            yield Batch([image.name for image in batch], [image.error for image in batch], features)
 
 
 def extract_all(
@@ -66,38 +81,49 @@ def extract_all(
     for batch in extract(sources, preparation, extractors):
         if error := next(filter(None, batch.errors), None):
             raise error
-        yield from zip(*batch.features, strict=True)
+        yield from zip(*map(to_host, batch.features), strict=True)
 
 
-def _take_batch(images: Iterator[_Loaded]) -> list[_Loaded]:
+def _take_batch(images: Iterator[_Started], size: int) -> list[_Started]:
     batch, tiles = [], 0
     # Images are spread over the cores already, so BLAS must not spread each one again.
     with _thread_pools().limit(limits=1, user_api="blas"):
-        while tiles < BATCH_TILES and (image := next(images, None)):
+        while tiles < size and (image := next(images, None)):
             batch.append(image)
-            tiles += 1 if image.tiles is None else len(image.tiles)
+            tiles += max(len(image.tiles), 1)
     return batch
 
 
-def _load(
-    numbered: tuple[int, ImageSource],
-    *,
+def _start(
     preparation: Preparation,
     extractors: Sequence[Extractor],
+    pool: Executor,
     timer: Timer,
-) -> _Loaded:
+    numbered: tuple[int, ImageSource],
+) -> _Started:
     index, source = numbered
     name = name_of(source, index)
-    descriptors = {place: e for place, e in enumerate(extractors) if not isinstance(e, Graph)}
+    networks = {place: e for place, e in enumerate(extractors) if isinstance(e, Network)}
+    descriptors = {place: e for place, e in enumerate(extractors) if not isinstance(e, Network)}
     with timer.stage("reading"):
         try:
             image = preparation.load(source, name=name)
         except ImageError as error:
             # A bare copy, since the original's traceback would keep the file's pixels alive.
-            return _Loaded(name, {}, error=ImageError(str(error)))
-        tiles = preparation.sizing.tiles(image) if len(descriptors) < len(extractors) else None
+            return _Started(name, _NO_TILES, error=ImageError(str(error)))
+        tiles = preparation.sizing.tiles(image) if networks else _NO_TILES
+    running = {
+        place: [pool.submit(_run, network, tile, timer) for tile in tiles]
+        for place, network in networks.items()
+        if not network.takes_batches
+    }
     with timer.stage("descriptors"):
-        return _Loaded(name, _describe(image, descriptors), tiles)
+        return _Started(name, tiles, _describe(image, descriptors), running)
+
+
+def _run(network: Network, tile: Tiles, timer: Timer) -> Features:
+    with timer.stage("networks"):
+        return network.of_tile(tile)
 
 
 def _describe(
@@ -109,23 +135,10 @@ def _describe(
     return {place: d.describe(picture).astype(np.float32) for place, d in descriptors.items()}
 
 
-def _finish(images: list[_Loaded], extractors: Sequence[Extractor]) -> Batch:
-    good = [image for image in images if image.error is None]
-    tiles = [image.tiles for image in good if image.tiles is not None]
-    features = [
-        _mean_over_tiles(extractor, tiles)
-        if isinstance(extractor, Graph)
-        else np.stack([image.vectors[place] for image in good])
-        for place, extractor in enumerate(extractors if good else [])
-    ]
-    return Batch([image.name for image in images], [image.error for image in images], features)
-
-
-def _mean_over_tiles(network: Graph, tiles: list[NDArray[np.float32]]) -> Features:
-    flat = [tile for of_image in tiles for tile in of_image]
-    outputs = [
-        network.run({"tiles": np.stack(flat[start : start + BATCH_TILES])})
-        for start in range(0, len(flat), BATCH_TILES)
-    ]
-    ends = np.cumsum([len(of_image) for of_image in tiles])
-    return np.stack([part.mean(axis=0) for part in np.split(np.concatenate(outputs), ends[:-1])])
+def _collect(images: list[_Started], place: int, extractor: Extractor, timer: Timer) -> Value:
+    if not isinstance(extractor, Network):
+        return np.stack([image.vectors[place] for image in images])
+    if extractor.takes_batches:
+        with timer.stage("networks"):
+            return extractor.means([image.tiles for image in images])
+    return np.stack([np.mean([job.result() for job in i.running[place]], axis=0) for i in images])

@@ -40,18 +40,28 @@ class SavedDescriptor(Schema):
 SavedExtractor = SavedDescriptor | GraphFile
 
 
+MemberKind = Literal["descriptor", "frozen", "joint", "cnn"]
+
+
 class SavedMember(Schema):
-    """A descriptor or network makes features; SVMs, if any, turn them into class scores."""
+    """Descriptors and networks make features; SVMs, if any, turn them into class scores."""
 
     name: str
-    kind: Literal["descriptor", "frozen", "cnn"]
-    extractor: SavedExtractor
+    kind: MemberKind
+    extractors: tuple[SavedExtractor, ...] = Field(min_length=1)
     svms: tuple[GraphFile, ...]
     """Their outputs add up. Only a very large member has more than one."""
 
     @property
     def files(self) -> tuple[str, ...]:
-        return (self.extractor, *self.svms) if isinstance(self.extractor, str) else self.svms
+        return (*(e for e in self.extractors if isinstance(e, str)), *self.svms)
+
+
+class SavedInt8(Schema):
+    """A quicker stand-in for a network, with which the model held its accuracy."""
+
+    name: str
+    graph: GraphFile
 
 
 class SavedNovelty(Schema):
@@ -115,13 +125,15 @@ class Manifest(Schema):
     review_below: float
     """The confidence under which an image is marked for review."""
     novelty: SavedNovelty
+    int8: dict[GraphFile, SavedInt8] = Field(default_factory=dict)
+    """By the float graph that each may replace."""
     files: dict[GraphFile, str]
     """SHA-256 of each graph."""
     training: Training
 
     @model_validator(mode="after")
     def _every_graph_has_a_hash(self) -> Self:
-        used = {self.fusion, self.novelty.graph}
+        used = {self.fusion, self.novelty.graph, *(twin.graph for twin in self.int8.values())}
         used.update(svm for member in self.members for svm in member.svms)
         used.update(extractor for extractor in self.extractors if isinstance(extractor, str))
         if used != set(self.files):
@@ -131,7 +143,10 @@ class Manifest(Schema):
     @property
     def extractors(self) -> list[SavedExtractor]:
         """Each descriptor and network once, however many parts of the model use it."""
-        used = [*(member.extractor for member in self.members), *self.novelty.extractors]
+        used = [
+            *(e for member in self.members for e in member.extractors),
+            *self.novelty.extractors,
+        ]
         return [extractor for n, extractor in enumerate(used) if extractor not in used[:n]]
 
     @property

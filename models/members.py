@@ -8,8 +8,9 @@ import numpy as np
 
 from ..system.devices import Device
 from .extraction import Extractor, Features
-from .manifest import SavedExtractor
-from .runtime import Graph
+from .manifest import SavedDescriptor
+from .networks import Network
+from .runtime import Graph, Value, add_product, row_count, to_host
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,23 +18,28 @@ class OpenMember:
     """One voter."""
 
     name: str
-    source: int
-    """The place of its extractor among the model's, which members may share."""
+    sources: Sequence[int]
+    """The places of its extractors among the model's, which members share."""
     svms: Sequence[Graph]
     size: int
     """Of its files, in bytes."""
 
-    def scores(self, features: Features) -> Features:
-        return run_svms(self.svms, features)
+    def scores(self, features: Sequence[Value]) -> Features:
+        """Map the features of `sources` to class scores."""
+        return to_host(run_svms(self.svms, features))
 
 
-def open_extractor(saved: SavedExtractor, folder: Path, device: Device) -> Extractor:
-    return Graph(folder / saved, device) if isinstance(saved, str) else saved.restore()
+def open_extractor(saved: SavedDescriptor | Path, device: Device) -> Extractor:
+    return Network(saved, device) if isinstance(saved, Path) else saved.restore()
 
 
-def run_svms(svms: Sequence[Graph], features: Features) -> Features:
-    """Turn a member's features into class scores. With no SVM, they are the scores already."""
+def run_svms(svms: Sequence[Graph], features: Sequence[Value]) -> Value:
+    """Add up the SVMs' scores on their device. With no SVM, the features are the scores already."""
     if not svms:
-        return features
-    scores: Features = np.sum([svm.run({"features": features}) for svm in svms], axis=0)
-    return scores
+        return features[0]
+    total, *rest = (s.run_on_device(dict(zip(s.inputs, features, strict=True))) for s in svms)
+    for scores in rest:
+        total = add_product(
+            np.eye(row_count(total), dtype=np.float32), scores, total, svms[0].device
+        )
+    return total

@@ -4,9 +4,9 @@ import contextlib
 import functools
 import io
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ..system.devices import Device, choose_device
 from ..system.errors import DeviceError, ModelError
 from ..system.threads import allowed_cores
+from .tiny_graphs import CONV, GEMM
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read once, when the library starts.
 
@@ -32,43 +33,80 @@ _PROVIDERS: dict[Device, list[Any]] = {
     "cuda": [(_CUDA, _CUDA_OPTIONS)],
 }
 _FATAL_ONLY = 4
-# The ONNX model y = Conv(x, w), serialised because scoring does without the onnx package.
-_PROBE = bytes.fromhex(
-    "080a3a390a0f0a01780a01771201792204436f6e76120570726f62655a090a017812040a0208015a"
-    "090a017712040a02080162090a017912040a02080142040a001014"
-)
+
+Value: TypeAlias = "NDArray[Any] | onnxruntime.OrtValue"
+"""An array, or a tensor that has stayed on the device which computed it."""
 
 
 class Graph:
     """One ONNX graph, which never moves to another device by itself. Threads may share it."""
 
-    def __init__(self, source: Path | bytes, device: Device = "cpu") -> None:
+    def __init__(
+        self, source: Path | bytes, device: Device = "cpu", *, threads: int | None = None
+    ) -> None:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = _FATAL_ONLY
-        options.intra_op_num_threads = allowed_cores()
+        options.intra_op_num_threads = threads or allowed_cores()
         # Graphs run in turn, and the idle threads of one would steal the cores of the next.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         # An arena per graph would keep every member's peak memory at once.
         options.enable_cpu_mem_arena = False
-        try:
+        with _failing_as(f"ONNX Runtime cannot open a graph on {device}"):
             self._session = onnxruntime.InferenceSession(
                 source, options, providers=_PROVIDERS[device], enable_fallback=0
             )
-        except Exception as error:  # The library's errors share no narrower base.
-            raise ModelError(f"ONNX Runtime cannot open a graph on {device}: {error}") from error
         self._session.disable_fallback()
-        self._first_output: str = self._session.get_outputs()[0].name
         if device == "cuda" and _CUDA not in self._session.get_providers():
             raise DeviceError("ONNX Runtime found no GPU with CUDA and cuDNN")
+        self.device = device
+        self.inputs: list[str] = [value.name for value in self._session.get_inputs()]
+        self._first_output: str = self._session.get_outputs()[0].name
 
-    def run(
-        self, inputs: Mapping[str, NDArray[np.float32]], output: str | None = None
-    ) -> NDArray[np.float32]:
+    def run(self, inputs: Mapping[str, Value], output: str | None = None) -> NDArray[np.float32]:
         """Compute the graph's first output, or the one named."""
-        try:
+        with _failing_as("ONNX Runtime failed"):
             return np.asarray(self._session.run([output or self._first_output], inputs)[0])
-        except Exception as error:  # Chiefly a lack of memory.
-            raise ModelError(f"ONNX Runtime failed: {error}") from error
+
+    def run_on_device(self, inputs: Mapping[str, Value]) -> Value:
+        """Compute the first output, and leave it where it is for the next graph."""
+        with _failing_as("ONNX Runtime failed"):
+            binding = self._session.io_binding()
+            for name, value in inputs.items():
+                if isinstance(value, np.ndarray):
+                    binding.bind_cpu_input(name, value)
+                else:
+                    binding.bind_ortvalue_input(name, value)
+            binding.bind_output(self._first_output, self.device)
+            binding.synchronize_inputs()
+            self._session.run_with_iobinding(binding)
+            binding.synchronize_outputs()
+            return binding.get_outputs()[0]
+
+
+def to_host(value: Value) -> NDArray[np.float32]:
+    return value if isinstance(value, np.ndarray) else value.numpy()
+
+
+def row_count(value: Value) -> int:
+    return len(value) if isinstance(value, np.ndarray) else int(value.shape()[0])
+
+
+def add_product(left: Value, right: Value, addend: Value, device: Device) -> Value:
+    """Compute `left @ right + addend` without leaving the device."""
+    return _gemm(device).run_on_device({"a": left, "b": right, "c": addend})
+
+
+@functools.cache
+def _gemm(device: Device) -> Graph:
+    return Graph(GEMM, device, threads=1)
+
+
+@contextlib.contextmanager
+def _failing_as(headline: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # The library's errors share no narrower base.
+        raise ModelError(f"{headline}: {error}") from error
 
 
 def scoring_device(wish: str | None = None) -> Device:
@@ -86,7 +124,7 @@ def _cuda_fault() -> str | None:
         with contextlib.redirect_stdout(io.StringIO()):  # It prints each library that it lacks.
             onnxruntime.preload_dlls()
         ones = np.ones((1, 1, 2, 2), np.float32)
-        Graph(_PROBE, "cuda").run({"x": ones, "w": ones})
+        Graph(CONV, "cuda").run({"x": ones, "w": ones})
     except Exception as error:
         return str(error).splitlines()[0]
     return None

@@ -7,7 +7,7 @@ from pydantic import ConfigDict
 from ..inputs.pictures import data_url, with_heat
 from ..models.activation import Explanation
 from ..models.ensemble import Ensemble
-from ..models.manifest import HeldOut
+from ..models.manifest import HeldOut, MemberKind
 from ..models.prediction import Prediction
 from ..system.schema import Schema
 
@@ -95,7 +95,7 @@ class MemberName(Reply):
     """One voter."""
 
     name: str
-    kind: Literal["descriptor", "frozen", "cnn"]
+    kind: MemberKind
 
 
 class Description(Reply):
@@ -111,6 +111,8 @@ class Description(Reply):
     """How many patients, slides or plates were kept apart for `held_out`, if any."""
     review_below: float
     device: Literal["cpu", "cuda"]
+    int8: list[str]
+    """The networks that run in int8."""
 
     @classmethod
     def of(cls, model: Ensemble) -> Self:
@@ -124,4 +126,5 @@ class Description(Reply):
             groups=manifest.training.groups,
             review_below=manifest.review_below,
             device=model.device,
+            int8=model.int8,
         )

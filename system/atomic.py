@@ -8,12 +8,14 @@ from pathlib import Path
 
 from .errors import OutputError
 
+SCRATCH_PREFIX = ".bioensemble-"
+
 
 @contextlib.contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
     """Lend a hidden folder inside `parent`, from which renaming into `parent` is atomic."""
     # Not tempfile, whose folders are private to their owner and stay so when renamed.
-    folder = parent / f".bioensemble-{uuid.uuid4().hex}"
+    folder = parent / f"{SCRATCH_PREFIX}{uuid.uuid4().hex}"
     try:
         folder.mkdir(parents=True)
     except OSError as error:

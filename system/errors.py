@@ -27,3 +27,7 @@ class DeviceError(BioensembleError):
 
 class OutputError(BioensembleError):
     """A result cannot be written where it was asked for."""
+
+
+class ClusterError(BioensembleError):
+    """A cluster cannot be reached, or its workers cannot do the work."""

@@ -1,32 +1,65 @@
-"""Ordered, bounded parallelism for work that releases the GIL."""
+"""How many cores to use, and ordered, bounded parallelism for work that releases the GIL."""
 
+import contextlib
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from joblib import cpu_count
+from threadpoolctl import threadpool_limits
+
+from .environment import environment
+from .errors import DeviceError
 
 T = TypeVar("T")
 R = TypeVar("R")
 
+THREADS_VARIABLE = "BIOENSEMBLE_THREADS"
+
 
 def allowed_cores() -> int:
-    """Count the cores that affinity and container quotas leave to this process."""
-    return int(cpu_count())
+    """Take the user's number, or count what affinity, container quotas and Slurm allow."""
+    if wish := os.environ.get(THREADS_VARIABLE, "").strip():
+        if not wish.isdecimal() or not int(wish):
+            raise DeviceError(f"--threads and {THREADS_VARIABLE} are 1 or more, not {wish!r}.")
+        return min(int(wish), os.cpu_count() or 1)
+    cores = int(cpu_count())
+    # Slurm holds a job to its share only where the site has set that up.
+    return min(cores, int(os.environ.get("SLURM_CPUS_PER_TASK") or cores))
 
 
-def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Map in order on all cores, holding only a few results that have not been asked for yet."""
-    workers = allowed_cores()
-    pending: deque[Future[R]] = deque()
-    pool = ThreadPoolExecutor(workers)
+@contextlib.contextmanager
+def using_threads(count: int | None) -> Iterator[None]:
+    """Hold this process to `count` cores, or to those allowed, BLAS included."""
+    with (
+        environment({} if count is None else {THREADS_VARIABLE: str(count)}),
+        threadpool_limits(allowed_cores(), user_api="blas"),
+    ):
+        yield
+
+
+@contextlib.contextmanager
+def thread_pool() -> Iterator[Executor]:
+    """Lend a thread per core. What has not started by the end is dropped."""
+    pool = ThreadPoolExecutor(allowed_cores())
     try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def map_ahead(
+    function: Callable[[T], R], items: Iterable[T], pool: Executor | None = None
+) -> Iterator[R]:
+    """Map in order on all cores, holding only a few results that have not been asked for yet."""
+    ahead = 2 * allowed_cores()
+    pending: deque[Future[R]] = deque()
+    with contextlib.nullcontext(pool) if pool else thread_pool() as threads:
         for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > 2 * workers:
+            pending.append(threads.submit(function, item))
+            if len(pending) > ahead:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)

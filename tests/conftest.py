@@ -73,11 +73,11 @@ def folders(tmp_path_factory, textures, save_folders):
 
 @pytest.fixture(scope="session")
 def model_folder(tmp_path_factory, folders):
-    """A model with all three kinds of member."""
+    """A model with every kind of member."""
     from bioensemble.training import train
 
     folder = tmp_path_factory.mktemp("trained") / "model"
-    members = ["ltp", "col", "frozen:resnet18", "resnet18:gem"]
+    members = ["ltp", "col", "frozen:resnet18", "joint:resnet18+col", "resnet18:gem"]
     train(folders / "known", folder, members=members, epochs=6)
     return folder
 

@@ -9,21 +9,22 @@ from pathlib import Path
 import numpy as np
 
 from ..models.ensemble import Ensemble
-from ..models.manifest import HeldOut, Manifest, SavedMember, SavedNovelty, Training
+from ..models.int8 import may_use_int8
+from ..models.manifest import HeldOut, Manifest, SavedInt8, SavedMember, SavedNovelty, Training
 from ..models.runtime import RUNTIME_VERSION, Graph
 from ..system.atomic import scratch_folder
+from ..system.workers import LOCAL
 from .decision import Decision, cross_fit
 from .evaluation.held_out import held_out_trial, summarise
 from .evaluation.trial import Trial
-from .feature_store import FeatureStore
+from .feature_filling import fill_stores
 from .graphs import require_agreement
-from .job import SAMPLE, Fitted, Job
+from .int8 import Int8Trial
+from .job import SAMPLE, Fitted, Job, Source
 from .novelty import Novelty
-from .recipe import DescriptorMember, Member, Recipe
+from .recipe import Member, Recipe
 from .saving import Draft
-from .svm_task import DescriptorTask, FrozenTask, SvmTask, compute_features
-
-_PRUNED = "held-out scores were clearly better without it"
+from .sources import DescriptorSource, FrozenSource
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,8 @@ class Outcome:
 
     model: Ensemble
     held_out: Callable[[], Trial]
-    stores: Sequence[FeatureStore]
-    """Where the output of each of the model's extractors is cached."""
+    sources: Sequence[Source]
+    """Those of the model's extractors, in order."""
 
 
 def assemble(
@@ -49,57 +50,71 @@ def assemble(
     evidence = {m: fitted[m].held_out for m in recipe.members}, corpus.targets, corpus.units
     decision, crossed = Decision.fit(recipe, *evidence), cross_fit(recipe, *evidence)
     members = decision.recipe.members
-    reasons = {m: _PRUNED for m in recipe.members if m not in members} | dict(left_out)
-    kept = {names[member]: fitted[member] for member in members}
-    frozen = [FrozenTask(member, member.name, job) for member in members if member.kind == "frozen"]
+    reasons = decision.dropped | dict(left_out)
+    kept = {member: fitted[member] for member in members}
+    used = [source for member in kept.values() for source in member.sources]
+    frozen = [source for source in used if isinstance(source, FrozenSource)]
     watchers = [*plain_watchers(job), *frozen[:1]]
     output = output.resolve()
     with scratch_folder(output if output.is_dir() else output.parent) as scratch:
         novelty = _fit_novelty(job, watchers, scratch / "novelty.onnx")
         decision.fusion.export(scratch / "fusion.onnx", members, len(corpus.classes))
+        twins = Int8Trial(job, kept, decision.fusion, novelty, watchers).choose()
         draft = Draft(scratch / "model")
+        saved = {source: draft.add_source(source) for source in (*used, *watchers)}
         manifest = Manifest(
             classes=corpus.classes,
             ordered=corpus.ordered,
             preparation=job.preparation,
-            members=tuple(_add_member(draft, m, names[m], fitted[m]) for m in members),
+            members=tuple(
+                SavedMember(
+                    name=names[member],
+                    kind=member.kind,
+                    extractors=tuple(saved[source] for source in kept[member].sources),
+                    svms=tuple(draft.add(svm, f"{member.name}-svm") for svm in kept[member].svms),
+                )
+                for member in members
+            ),
             fusion=draft.add(scratch / "fusion.onnx", "fusion"),
             review_below=decision.review_below,
             novelty=SavedNovelty(
-                extractors=tuple(
-                    draft.add_extractor(w.saved_extractor(), w.name) for w in watchers
-                ),
+                extractors=tuple(saved[watcher] for watcher in watchers),
                 graph=draft.add(scratch / "novelty.onnx", "novelty"),
                 above=novelty.above,
             ),
+            int8={
+                str(saved[source]): SavedInt8(
+                    name=twin.name, graph=draft.add(twin.extractor, f"{twin.name}-int8")
+                )
+                for source in frozen
+                if (twin := twins.get(source.store))
+            },
             files=draft.files,
             training=_record(
                 job,
-                summarise(corpus, crossed, {n: f.held_out for n, f in kept.items()}, novelty),
+                summarise(corpus, crossed, {names[m]: kept[m].held_out for m in members}, novelty),
                 {names[member]: reason for member, reason in reasons.items()},
-                tuple(name for name, member in kept.items() if member.shortened),
+                tuple(names[member] for member in members if kept[member].shortened),
             ),
         )
         draft.seal(manifest)
-        model = Ensemble.load(draft.folder, device=job.request.scoring_device)
-        _verify(model, job, decision, fitted)
+        model = _open_verified(draft.folder, job, decision, kept)
         draft.publish(output)
-    used = [*(m.extractor for m in manifest.members), *manifest.novelty.extractors]
-    stores = [*(member.store for member in kept.values()), *(w.store for w in watchers)]
+    running = [twins.get(source.store, source) if model.int8 else source for source in saved]
     return Outcome(
         model,
         functools.partial(held_out_trial, model, corpus, crossed, evidence[0], names, novelty),
-        [stores[used.index(extractor)] for extractor in manifest.extractors],
+        [running[list(saved.values()).index(extractor)] for extractor in manifest.extractors],
     )
 
 
-def plain_watchers(job: Job) -> list[SvmTask]:
+def plain_watchers(job: Job) -> list[Source]:
     """Give the features in which every model judges novelty: colour and texture."""
-    return [DescriptorTask(DescriptorMember(descriptor=name), name, job) for name in ("col", "ltp")]
+    return [DescriptorSource(name, job) for name in ("col", "ltp")]
 
 
-def _fit_novelty(job: Job, watchers: Sequence[SvmTask], path: Path) -> Novelty:
-    compute_features(watchers, job, job.request.progress)
+def _fit_novelty(job: Job, watchers: Sequence[Source], path: Path) -> Novelty:
+    fill_stores(watchers, job, job.request.progress)
     kinds = [watcher.store.table(job.corpus.digests)[:, :] for watcher in watchers]
     novelty = Novelty.fit(kinds, job.corpus.targets, job.folds)
     novelty.export(path, [features.shape[1] for features in kinds])
@@ -110,13 +125,18 @@ def _fit_novelty(job: Job, watchers: Sequence[SvmTask], path: Path) -> Novelty:
     return novelty
 
 
-def _add_member(draft: Draft, member: Member, name: str, fitted: Fitted) -> SavedMember:
-    return SavedMember(
-        name=name,
-        kind=member.kind,
-        extractor=draft.add_extractor(fitted.extractor, member.name),
-        svms=tuple(draft.add(svm, f"{member.name}-svm") for svm in fitted.svms),
-    )
+def _open_verified(
+    folder: Path, job: Job, decision: Decision, fitted: Mapping[Member, Fitted]
+) -> Ensemble:
+    """Check the float graphs against the members, and open the model as `predict` would."""
+    wanted = job.request.scoring_device
+    device = wanted if job.request.workers is LOCAL else "cpu"  # The workers' GPUs are not here.
+    model = Ensemble.load(folder, device=device, int8=False)
+    _verify(model, job, decision, fitted)
+    if not (model.manifest.int8 and may_use_int8(wanted)):
+        return model
+    del model
+    return Ensemble.load(folder, device=device)
 
 
 def _verify(model: Ensemble, job: Job, decision: Decision, fitted: Mapping[Member, Fitted]) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from ..models.extraction import extract_all
-from ..models.runtime import Graph
+from ..models.networks import Network
 from ..system.progress import Progress
 from .batches import Lesson
 from .cache import build_once, cache_entry
@@ -21,6 +21,7 @@ from .networks.export import export_network
 from .networks.scoring import ScoringNetwork
 from .pretraining import first_round_lesson
 from .recipe import CnnMember
+from .sources import GraphSource
 
 _CONVERGENCE_IMAGES = 200
 
@@ -72,7 +73,8 @@ class CnnTask:
     def run(self, flexible_seconds: float, progress: Progress) -> Fitted:
         build_once(self._entry, lambda folder: self._fit(folder, flexible_seconds, progress))
         store = self._job.store(self._entry / "scores")
-        return Fitted.load(self._entry, self._entry / "network.onnx", store)
+        source = GraphSource(self._member.name, self._entry / "network.onnx", store)
+        return Fitted.load(self._entry, [source])
 
     def _fit(self, folder: Path, seconds: float, progress: Progress) -> None:
         job, state = self._job, {}
@@ -96,7 +98,7 @@ class CnnTask:
         scoring = ScoringNetwork(network, sample_tiles, views=self._member.views)
         export_network(scoring, folder / "network.onnx", sample=job.sample_tiles)
 
-        graph = Graph(folder / "network.onnx", job.request.scoring_device)
+        graph = Network(folder / "network.onnx", job.request.scoring_device)
         held_out = np.full((len(job.corpus), len(job.corpus.classes)), np.nan)
         held_out[job.folds == 0] = self._score(graph, np.flatnonzero(job.folds == 0))
         sample = self._score(graph, np.arange(len(job.corpus))[SAMPLE])
@@ -153,11 +155,11 @@ class CnnTask:
             tune=member.tune,
         )
 
-    def _score(self, graph: Graph, rows: Rows) -> Scores:
+    def _score(self, graph: Network, rows: Rows) -> Scores:
         images = [self._job.corpus.images[row] for row in rows]
         return np.array([s for (s,) in extract_all(images, self._job.preparation, [graph])], float)
 
-    def _beats_chance(self, graph: Graph) -> bool:
+    def _beats_chance(self, graph: Network) -> bool:
         """Apply the paper's test of convergence: better than random on the training images."""
         corpus, rows = self._job.corpus, self._trained_rows
         per_class = max(_CONVERGENCE_IMAGES // len(corpus.classes), 1)

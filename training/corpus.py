@@ -28,8 +28,8 @@ from ..system.progress import SILENT, Progress
 
 Rows = NDArray[np.intp]
 
-MAX_IMAGES = 25_000
-"""SVMs hold a matrix of all pairs of images, which takes about 10 GB at this size."""
+MAX_IMAGES = 100_000
+"""SVMs hold every image's features, which for `standard` takes about 8 GB at this size."""
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,15 @@ from numpy.typing import NDArray
 from .calibration import Scores
 from .corpus import Rows
 from .fusion import Fusion, MemberScores, scored_by_all
-from .pruning import prune
+from .pruning import drop_harmful, drop_idle
 from .recipe import Member, Recipe
 from .review import fit_review_threshold
 
 _PARTS = 5
+_PRUNING = {
+    drop_harmful: "held-out scores were clearly better without it",
+    drop_idle: "it added cost but no held-out accuracy",
+}
 
 
 @dataclass(frozen=True)
@@ -24,11 +28,16 @@ class Decision:
     fusion: Fusion
     review_below: float
     best_member: Member
+    dropped: dict[Member, str]
+    """Those that were pruned, and why."""
 
     @classmethod
     def fit(cls, recipe: Recipe, held_out: MemberScores, targets: Rows, units: Rows) -> Self:
         rows = scored_by_all(held_out)
-        recipe = prune(recipe, held_out, targets, units) if recipe.prune else recipe
+        dropped: dict[Member, str] = {}
+        for step, reason in _PRUNING.items() if recipe.prune else ():
+            earlier, recipe = recipe.members, step(recipe, held_out, targets, units)
+            dropped |= {member: reason for member in earlier if member not in recipe.members}
         fusion = Fusion.fit(recipe, held_out, targets)
         fused, truth = fusion.probabilities(held_out)[rows], targets[rows]
         return cls(
@@ -36,6 +45,7 @@ class Decision:
             fusion,
             fit_review_threshold(fused.max(axis=1), fused.argmax(axis=1) == truth),
             max(recipe.members, key=lambda m: np.mean(held_out[m][rows].argmax(axis=1) == truth)),
+            dropped,
         )
 
 

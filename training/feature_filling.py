@@ -1,35 +1,65 @@
 """Computing the features that stores lack."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
+from ..inputs.images import ImageSource
 from ..inputs.preparation import Preparation
-from ..models.extraction import Extractor, extract_all
+from ..models.extraction import Extractor, Features, extract_all
+from ..models.manifest import SavedDescriptor
+from ..models.members import open_extractor
+from ..system.devices import Device
 from ..system.progress import Progress
+from ..system.workers import IMAGES_PER_TASK
 from .corpus import Corpus
 from .feature_store import FeatureStore
+from .job import Job, Source
+
+
+@dataclass(frozen=True)
+class _Extraction:
+    """Extractors as they are saved, which open in whichever process does the work."""
+
+    saved: Sequence[SavedDescriptor | Path]
+    preparation: Preparation
+    device: Device
+
+    @cached_property
+    def _extractors(self) -> list[Extractor]:
+        return [open_extractor(extractor, self.device) for extractor in self.saved]
+
+    def __call__(self, images: Sequence[ImageSource]) -> Iterator[tuple[Features, ...]]:
+        return extract_all(images, self.preparation, self._extractors)
 
 
 def fill_stores(
-    stores: Mapping[FeatureStore, Callable[[], Extractor]],
-    corpus: Corpus,
-    preparation: Preparation,
+    sources: Sequence[Source],
+    job: Job,
     progress: Progress,
+    *,
+    corpus: Corpus | None = None,
+    device: Device | None = None,
     label: str = "Computing features",
 ) -> None:
-    """Read each image once for all the stores that lack it. Only their extractors are opened."""
+    """Read each image once for all the sources that lack it. By default, the job's images."""
+    corpus, request = job.corpus if corpus is None else corpus, job.request
+    by_store = {source.store: source for source in sources}
     lacking: dict[tuple[FeatureStore, ...], list[int]] = {}
     for digest, row in {digest: row for row, digest in enumerate(corpus.digests)}.items():
-        if those := tuple(store for store in stores if digest not in store):
+        if those := tuple(store for store in by_store if digest not in store):
             lacking.setdefault(those, []).append(row)
-    extractors = {store: stores[store]() for store in stores if any(store in s for s in lacking)}
     try:
         for those, rows in lacking.items():
+            saved = [by_store[store].extractor for store in those]
+            work = _Extraction(saved, job.preparation, device or request.scoring_device)
             images = [corpus.images[row] for row in rows]
-            vectors = extract_all(images, preparation, [extractors[store] for store in those])
+            vectors = request.workers.stream(work, images, batch=IMAGES_PER_TASK)
             tracked = progress.track(vectors, total=len(rows), label=label)
             for row, of_image in zip(rows, tracked, strict=True):
                 for store, vector in zip(those, of_image, strict=True):
                     store.add(corpus.facts[row].digest, vector)
     finally:
-        for store in extractors:
+        for store in by_store:
             store.flush()

@@ -17,6 +17,7 @@ from .batches import Batch, Lesson
 from .hardware import precision
 from .job import LeftOutError
 from .losses import LOSSES
+from .memory import reusing_memory
 from .recipe import CnnMember
 
 _WARM_UP = 0.2
@@ -83,6 +84,7 @@ class Tuner:
         return logits.float()
 
 
+@reusing_memory()
 def fine_tune(
     network: nn.Module,
     member: CnnMember,

@@ -4,13 +4,20 @@ import functools
 import warnings
 
 import torch
+from joblib import cpu_count
 
 from ..system.devices import Device, choose_device
+from ..system.threads import allowed_cores
 
 
 def training_device(wish: str | None = None) -> Device:
     """Resolve `auto`, `cpu` or `cuda` for torch."""
     return choose_device(wish, _cuda_fault)
+
+
+def set_torch_threads() -> None:
+    """Give torch a thread per allowed core. It gains nothing from a core's second thread."""
+    torch.set_num_threads(min(allowed_cores(), cpu_count(only_physical_cores=True)))
 
 
 def precision(network: torch.nn.Module, device: Device) -> torch.dtype:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol, Self
@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from ..inputs.preparation import Preparation
 from ..models.manifest import SavedDescriptor
-from ..system.progress import Progress
+from ..system.progress import SILENT, Progress
+from ..system.workers import LOCAL
 from .cache import cache_entry
 from .calibration import Scores
 from .corpus import Corpus, Rows
@@ -35,13 +36,21 @@ class Job:
     fingerprints: Mapping[tuple[str, str | None], str]
     """Of the pretrained weights, by topology and file."""
     pretraining: Sequence[Corpus]
-    _stores: dict[Path, FeatureStore] = field(default_factory=dict)
+    stores: dict[Path, FeatureStore]
+    """Those that are open, for all the jobs of a run."""
+    failures: dict[Member, str] = field(default_factory=dict)
+    """The members that a cluster could not train, and why."""
+
+    def portable(self) -> Self:
+        """Copy the job for another process, which looks into the cache for itself."""
+        request = replace(self.request, labels=None, groups=None, progress=SILENT, workers=LOCAL)
+        return replace(self, request=request, stores={})
 
     def store(self, entry: Path) -> FeatureStore:
         """Open each store once, so that all who need the same features see them arrive."""
-        if entry not in self._stores:
-            self._stores[entry] = FeatureStore(entry)
-        return self._stores[entry]
+        if entry not in self.stores:
+            self.stores[entry] = FeatureStore(entry)
+        return self.stores[entry]
 
     def network_key(self, member: CnnMember | FrozenMember) -> list[object]:
         """List what a network is before any training."""
@@ -65,17 +74,29 @@ class Job:
         return np.stack([self.preparation.sizing.tiles(image)[0] for image in images])
 
 
+class Source(Protocol):
+    """A descriptor or a network, and where its output is cached."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def extractor(self) -> SavedDescriptor | Path:
+        """What a model holds to make that output."""
+
+    @property
+    def store(self) -> FeatureStore: ...
+
+
 @dataclass(frozen=True, kw_only=True)
 class Fitted:
     """A trained and exported member."""
 
-    extractor: SavedDescriptor | Path
+    sources: Sequence[Source]
     svms: Sequence[Path]
     held_out: Scores
     sample: Scores
     """Its scores for SAMPLE, which the saved model must reproduce."""
-    store: FeatureStore
-    """Where its extractor's output is cached."""
     converged: bool = True
     shortened: bool = False
 
@@ -85,11 +106,10 @@ class Fitted:
         (folder / "flags.json").write_text(json.dumps(flags))
 
     @classmethod
-    def load(cls, folder: Path, extractor: SavedDescriptor | Path, store: FeatureStore) -> Self:
+    def load(cls, folder: Path, sources: Sequence[Source]) -> Self:
         with np.load(folder / "scores.npz") as saved:
             return cls(
-                extractor=extractor,
-                store=store,
+                sources=sources,
                 svms=sorted(folder.glob("svm*.onnx")),
                 held_out=saved["held_out"],
                 sample=saved["sample"],

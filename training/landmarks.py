@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils.extmath import randomized_svd
 
@@ -15,8 +16,10 @@ from ..models.extraction import Features
 from .corpus import Rows
 from .graphs import GraphBuilder
 from .scaling import Scaling, ScalingRule
+from .splits import spread_over_classes
 
 LANDMARKS = 1000
+_WHITENING_IMAGES = 8000
 _AXES = 192
 _LEAST_VARIANCE = 0.01
 _CLIP = 4.0
@@ -64,7 +67,11 @@ class Landmarks:
     """Their mean squared length, so that fits to different images give comparable distances."""
 
     @classmethod
-    def fit(cls, features: Features, targets: Rows) -> Self:
+    def fit(cls, features: Features, targets: Rows, known: NDArray[np.bool_]) -> Self:
+        """Fit to the `known` images, or to as many of them as it takes."""
+        rows = np.flatnonzero(known)
+        rows = rows[spread_over_classes(targets[rows], _WHITENING_IMAGES)]
+        features, targets = features[rows], targets[rows]
         random, classes = np.random.default_rng(0), np.unique(targets)
         most = max(LANDMARKS // len(classes), 5)
         chosen = [random.permutation(np.flatnonzero(targets == c))[:most] for c in classes]

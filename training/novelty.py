@@ -29,33 +29,40 @@ class Novelty:
     marked: NDArray[np.bool_]
     """For each training image, by the landmarks and threshold of the other inner folds."""
     false_alarms: float
+    _without_fold_zero: Sequence[Landmarks]
 
     @classmethod
     def fit(cls, kinds: Sequence[Features], targets: Rows, folds: Rows) -> Self:
         judged = folds != NEVER
         parts = [folds == fold for fold in np.unique(folds[judged])]
         held_out = np.zeros((len(folds), len(kinds)), np.float32)
-        for own in parts:
-            for number, features in enumerate(kinds):
-                rest = Landmarks.fit(features[~own], targets[~own])
-                held_out[own, number] = rest.log_distances(features[own])
+        without = [[Landmarks.fit(features, targets, ~own) for features in kinds] for own in parts]
+        for own, rests in zip(parts, without, strict=True):
+            for number, rest in enumerate(rests):
+                held_out[own, number] = rest.log_distances(kinds[number][own])
         weights = 1 / np.maximum(held_out[judged].std(axis=0), _LEAST_DEVIATION)
         scores, marked = held_out @ weights, np.zeros(len(folds), bool)
         for own in parts:
             marked[own] = scores[own] > _threshold(scores[judged & ~own])
         return cls(
-            [Landmarks.fit(features, targets) for features in kinds],
+            [Landmarks.fit(features, targets, np.ones_like(judged)) for features in kinds],
             weights,
             _threshold(scores[judged]),
             marked,
             float(marked[judged].mean()),
+            without[0],
         )
 
     def scores(self, kinds: Sequence[Features]) -> Features:
-        pairs = zip(self.landmarks, kinds, strict=True)
-        return np.asarray(
-            self.weights @ [marks.log_distances(features) for marks, features in pairs]
-        )
+        return self._sum(self.landmarks, kinds)
+
+    def marks_in_fold_zero(self, kinds: Sequence[Features]) -> NDArray[np.bool_]:
+        """Judge images of that inner fold as if they were new."""
+        return self._sum(self._without_fold_zero, kinds) > self.above
+
+    def _sum(self, landmarks: Sequence[Landmarks], kinds: Sequence[Features]) -> Features:
+        pairs = zip(landmarks, kinds, strict=True)
+        return np.asarray(self.weights @ [marks.log_distances(f) for marks, f in pairs])
 
     def export(self, path: Path, widths: Sequence[int]) -> None:
         graph, terms = GraphBuilder(), []

@@ -1,9 +1,11 @@
 """What `train` and `crossval` are asked for, resolved and checked before any long work."""
 
+import contextlib
+import functools
 import math
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, TypedDict
@@ -18,6 +20,8 @@ from ..models.runtime import scoring_device
 from ..system.devices import Device
 from ..system.errors import DataError, RecipeError
 from ..system.progress import SILENT, Progress
+from ..system.workers import LOCAL, Workers, open_workers
+from .cache_limit import leasing_cache
 from .hardware import training_device
 from .recipe import Recipe
 from .recipe_files import read_preset, read_recipe, recipe_of
@@ -47,6 +51,9 @@ class Options(TypedDict, total=False):
     stack: str | None
     pretrain_on: Sequence[Where] | None
     device: str | None
+    threads: int | None
+    scheduler: str | None
+    """The address of a Dask scheduler, whose workers compute the features and members."""
     progress: Progress
 
 
@@ -67,10 +74,12 @@ class Request:
     """On the clock of `time.monotonic`."""
     training_device: Device
     scoring_device: Device
+    """Both are those of the workers."""
+    workers: Workers
     progress: Progress
 
     @classmethod
-    def of(cls, options: Options) -> Self:
+    def of(cls, options: Options, workers: Workers = LOCAL) -> Self:
         if unknown := options.keys() - Options.__annotations__.keys():
             raise TypeError(f"Unknown options: {', '.join(sorted(unknown))}")
         given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
@@ -84,6 +93,7 @@ class Request:
             member.kind == "cnn" and member.loss == "kappa" for member in recipe.members
         ):
             raise RecipeError("The kappa loss is for ordered grades. Give them with --class-order.")
+        devices = workers.call(functools.partial(_devices, given.get("device")))
         return cls(
             recipe=recipe,
             labels=given.get("labels"),
@@ -95,8 +105,9 @@ class Request:
             pretrain_on=[Path(source) for source in _several(given.get("pretrain_on", ()))],
             time_limit=float(given["time_limit"]) if "time_limit" in given else None,
             deadline=given.get("started", time.monotonic()) + given.get("time_limit", math.inf),
-            training_device=training_device(given.get("device")),
-            scoring_device=scoring_device(given.get("device")),
+            training_device=devices[0],
+            scoring_device=devices[1],
+            workers=workers,
             progress=given.get("progress", SILENT),
         )
 
@@ -123,6 +134,31 @@ class Request:
         return read_dataset(
             Path(data), groups=self.groups, part="all" if with_test_part else "train"
         )
+
+
+@contextlib.contextmanager
+def open_request(options: Options) -> Iterator[Request]:
+    """Resolve the options, with the cache and the workers at hand for as long as the run lasts."""
+    scheduler = options.get("scheduler")
+    if scheduler is not None and options.get("time_limit") is not None:
+        raise RecipeError(
+            "--time-limit does not go with --scheduler. A run that is stopped resumes when you "
+            "repeat it."
+        )
+    with (
+        leasing_cache() as lease,
+        open_workers(
+            scheduler,
+            threads=options.get("threads"),
+            shared=[lease],
+            progress=options.get("progress") or SILENT,
+        ) as workers,
+    ):
+        yield Request.of(options, workers)
+
+
+def _devices(wish: str | None) -> tuple[Device, Device]:
+    return training_device(wish), scoring_device(wish)
 
 
 def _choose_recipe(given: dict[str, Any]) -> Recipe:

@@ -1,4 +1,4 @@
-"""Dropping the votes that pull their sum down, where held-out scores leave no doubt of it."""
+"""Dropping what pulls a sum down or adds nothing, where held-out scores leave no doubt of it."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,16 +7,20 @@ from scipy.stats import t as student
 from .calibration import log_losses
 from .corpus import Rows
 from .fusion import Fusion, MemberScores, scored_by_all
-from .recipe import Member, Recipe
+from .recipe import KINDS, Member, Recipe
 
 FALSE_DROPS = 0.05
 """The chance that noise alone costs a sum one of its votes."""
+NEGLIGIBLE_LOSS = 0.002
+"""Per image. A good ensemble's log loss is some fifty times this."""
+FEWEST_ERRORS = 20
+"""With fewer, held-out images are too easy to show what a member adds on harder ones."""
 
 
-def prune(recipe: Recipe, held_out: MemberScores, targets: Rows, units: Rows) -> Recipe:
+def drop_harmful(recipe: Recipe, held_out: MemberScores, targets: Rows, units: Rows) -> Recipe:
     """Remove votes one by one, inner sums first, while the likelihood gains beyond noise."""
     parts = [
-        prune(part, held_out, targets, units) if isinstance(part, Recipe) else part
+        drop_harmful(part, held_out, targets, units) if isinstance(part, Recipe) else part
         for part in recipe.parts
     ]
     # SVMs have scores for every fold. The one that networks hold out may have too few groups.
@@ -25,6 +29,28 @@ def prune(recipe: Recipe, held_out: MemberScores, targets: Rows, units: Rows) ->
         kept = _useful(svms, held_out, targets, units)
         parts = [part for part in parts if part in kept or part not in svms]
     return recipe.model_copy(update={"parts": tuple(_useful(parts, held_out, targets, units))})
+
+
+def drop_idle(recipe: Recipe, held_out: MemberScores, targets: Rows, units: Rows) -> Recipe:
+    """Remove members, the dearest first, while the whole ensemble is shown to be as good."""
+    rows = scored_by_all({member: held_out[member] for member in recipe.members})
+    scores, truth = {member: held_out[member][rows] for member in recipe.members}, targets[rows]
+
+    def judge(ensemble: Recipe) -> tuple[NDArray[np.float64], int]:
+        logits = Fusion.fit(ensemble, scores, truth).logits(scores)
+        return log_losses(logits, truth), int(np.sum(logits.argmax(axis=1) != truth))
+
+    losses, errors = judge(recipe)
+    if errors < FEWEST_ERRORS:
+        return recipe
+    for member in sorted(recipe.members, key=lambda member: -KINDS.index(member.kind)):
+        rest = recipe.rewrite({m: m for m in recipe.members if m != member}.get)
+        if rest.members:
+            losses_without, errors_without = judge(rest)
+            doubt = _doubt(losses + NEGLIGIBLE_LOSS - losses_without, units[rows])
+            if errors_without <= errors and doubt < FALSE_DROPS:
+                recipe = rest
+    return recipe
 
 
 def _useful(

@@ -67,7 +67,26 @@ class CnnMember(Schema):
         return self.topology if self.pooling == "avg" else f"{self.topology}:{self.pooling}"
 
 
-Member = DescriptorMember | FrozenMember | CnnMember
+class JointMember(Schema):
+    """One SVM on the features of several, which can learn how they bear on each other."""
+
+    kind: Literal["joint"] = "joint"
+    parts: tuple[Annotated[DescriptorMember | FrozenMember, Field(discriminator="kind")], ...]
+
+    @property
+    def name(self) -> str:
+        return "joint:" + "+".join(part.name.removeprefix("frozen:") for part in self.parts)
+
+
+SvmMember = DescriptorMember | FrozenMember | JointMember
+Member = SvmMember | CnnMember
+
+KINDS = ("descriptor", "frozen", "joint", "cnn")
+"""From the cheapest to the dearest."""
+
+
+def ingredients(member: SvmMember) -> tuple[DescriptorMember | FrozenMember, ...]:
+    return member.parts if member.kind == "joint" else (member,)
 
 
 class Recipe(Schema):
@@ -76,12 +95,18 @@ class Recipe(Schema):
     kind: Literal["sum"] = "sum"
     parts: tuple[Annotated["Member | Recipe", Field(discriminator="kind")], ...]
     prune: bool = False
-    """Whether votes that clearly harm their sum on held-out images are dropped."""
+    """Whether votes that clearly harm their sum, or add nothing, on held-out images are dropped."""
 
     @property
     def members(self) -> list[Member]:
         """Each distinct member once, in order."""
         return list(dict.fromkeys(self._leaves()))
+
+    @property
+    def networks(self) -> list[CnnMember | FrozenMember]:
+        """Those inside joint members too."""
+        parts = (m.parts if m.kind == "joint" else (m,) for m in self.members)
+        return [part for of_member in parts for part in of_member if part.kind != "descriptor"]
 
     def _leaves(self) -> Iterator[Member]:
         for part in self.parts:

@@ -4,7 +4,7 @@ import difflib
 import itertools
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from ..features.catalog import DESCRIPTORS
 from ..inputs.text import read_text
 from ..system.errors import RecipeError
 from .networks.names import BLOCKS, LOCAL_POOLINGS, POOLINGS, TOPOLOGIES
-from .recipe import CnnMember, DescriptorMember, FrozenMember, Member, Recipe
+from .recipe import CnnMember, DescriptorMember, FrozenMember, JointMember, Member, Recipe
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
 MAX_MEMBERS = 1000
@@ -107,13 +107,20 @@ def _locate(file: str, folder: Path) -> str:
 
 
 def _without(recipe: Recipe, name: str) -> Recipe:
-    """Drop the members of this name, and the fine-tuned ones of this topology."""
+    """Drop the members and joint members' parts of this name, and tuned ones of this topology."""
 
     def names(member: Member) -> set[str]:
+        if member.kind == "joint":
+            return {member.name, *(part.name for part in member.parts)}
         return {member.name, member.topology} if member.kind == "cnn" else {member.name}
 
+    def rest(member: Member) -> Member | None:
+        if member.kind == "joint" and name != member.name:
+            return _joint([part for part in member.parts if part.name != name])
+        return None if name in names(member) else member
+
     _require_known(name, set().union(*map(names, recipe.members)), "member to leave out named")
-    return recipe.rewrite(lambda member: None if name in names(member) else member)
+    return recipe.rewrite(rest)
 
 
 def _listed(key: str, value: object) -> list[Any]:
@@ -134,6 +141,8 @@ def _parse_entry(entry: object, scope: _Scope) -> Member | Recipe:
         table = _read_toml(PRESETS[name.lower()])
         table.pop("prune", None)  # Whoever names members gets them all.
         return _parse_sum(table, replace(scope, overrides=settings))
+    if name.lower().startswith("joint:"):
+        return _parse_joint(name)
     if name.lower() in DESCRIPTORS:
         return _expand(DescriptorMember, {**settings, "descriptor": [name.lower()]})
     match = _NETWORK.fullmatch(name)
@@ -151,6 +160,27 @@ def _parse_entry(entry: object, scope: _Scope) -> Member | Recipe:
     return _expand(
         FrozenMember if match["frozen"] else CnnMember, {**settings, **named, **scope.overrides}
     )
+
+
+def _parse_joint(name: str) -> Member:
+    words = [word.strip() for word in name.partition(":")[2].split("+")]
+    parts: list[DescriptorMember | FrozenMember] = []
+    for word in words:
+        match = _NETWORK.fullmatch(word)
+        if len(words) < 2 or not match or match["pooling"]:
+            raise RecipeError(
+                f"{name!r} is not a name like joint:resnet18+let+col, which joins two or more "
+                "frozen networks and descriptors."
+            )
+        if word.lower() in DESCRIPTORS:
+            parts.append(DescriptorMember(descriptor=word.lower()))
+        else:
+            parts.append(FrozenMember(topology=_topology(match["topology"])))
+    return _joint(list(dict.fromkeys(parts)))
+
+
+def _joint(parts: Sequence[DescriptorMember | FrozenMember]) -> Member:
+    return parts[0] if len(parts) == 1 else JointMember(parts=tuple(parts))
 
 
 def _topology(name: str) -> str:

@@ -4,9 +4,10 @@ import re
 import shutil
 from pathlib import Path
 
-from ..models.manifest import MANIFEST, Manifest, SavedDescriptor, SavedExtractor, hash_file
+from ..models.manifest import MANIFEST, Manifest, SavedExtractor, hash_file
 from ..system.atomic import require_writable
 from ..system.errors import ModelError, OutputError
+from .job import Source
 
 
 class Draft:
@@ -26,8 +27,9 @@ class Draft:
             self.files[name] = digest
         return name
 
-    def add_extractor(self, extractor: SavedDescriptor | Path, label: str) -> SavedExtractor:
-        return self.add(extractor, label) if isinstance(extractor, Path) else extractor
+    def add_source(self, source: Source) -> SavedExtractor:
+        extractor = source.extractor
+        return self.add(extractor, source.name) if isinstance(extractor, Path) else extractor
 
     def seal(self, manifest: Manifest) -> None:
         (self.folder / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")

@@ -12,6 +12,8 @@ from .graphs import GraphBuilder
 
 Spread = Literal["none", "deviation", "range"]
 
+_NO_VARIANCE = 1e-8
+
 
 @dataclass(frozen=True, kw_only=True)
 class ScalingRule:
@@ -23,6 +25,8 @@ class ScalingRule:
     """Keep this many principal components."""
     spread: Spread = "none"
     """What each feature is then divided by."""
+    variance: float | None = None
+    """What the features' variances then add up to."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,11 @@ class Scaling:
         if rule.components is not None:
             projection = _principal_axes(centred, rule.components).astype(np.float16)
             centred, noise = centred @ projection.astype(np.float32), np.float32(1e-5)
-        return cls(rule.root, mean, projection, _factor(centred, rule.spread, noise))
+        factor = _factor(centred, rule.spread, noise)
+        if rule.variance is not None:
+            total = float(centred.var(axis=0) @ np.square(factor))
+            factor *= np.sqrt(rule.variance / total) if total > _NO_VARIANCE else 0
+        return cls(rule.root, mean, projection, factor)
 
     def apply(self, features: Features) -> Features:
         values = (_signed_root(features) if self.root else features) - self.mean

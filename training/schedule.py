@@ -10,7 +10,7 @@ from ..system.errors import ModelError
 from ..system.progress import Progress
 from .hardware import is_out_of_memory
 from .job import Estimate, Fitted, LeftOutError, Task
-from .recipe import Member
+from .recipe import KINDS, Member
 
 T = TypeVar("T")
 
@@ -32,14 +32,16 @@ class Schedule:
         self._progress = progress
         self._waiting: dict[Member, Estimate] = {}
 
-    def plan(self) -> None:
-        """Estimate each task and tell the user."""
+    def plan(self, failures: Mapping[Member, str]) -> None:
+        """Estimate each task that has not failed elsewhere already, and tell the user."""
         # Probing costs time as well, so a short limit is spent on the cheaper kinds.
-        members = sorted(self._tasks, key=lambda m: ["descriptor", "frozen", "cnn"].index(m.kind))
+        members = sorted(self._tasks, key=lambda m: KINDS.index(m.kind))
         stop = time.monotonic() + _PLANNING_SHARE * self._seconds_left()
         for member in self._progress.track(members, total=len(members), label="Planning"):
             with self._or_leave_out(member):
                 task = self._tasks[member]
+                if member in failures:
+                    raise LeftOutError(failures[member])
                 if not task.cached and self._waiting and time.monotonic() > stop:
                     raise LeftOutError(_NO_TIME)
                 self._waiting[member] = Estimate() if task.cached else task.estimate()
@@ -89,16 +91,21 @@ class Schedule:
     def _or_leave_out(self, member: Member) -> Iterator[None]:
         try:
             yield
-        except (LeftOutError, ModelError) as error:
-            self._leave_out(member, str(error).rstrip("."))
-        except (MemoryError, RuntimeError) as error:
-            if not is_out_of_memory(error):
-                raise
-            self._leave_out(member, "it ran out of memory")
+        except Exception as error:
+            self._leave_out(member, reason_to_leave_out(error))
 
     def _leave_out(self, member: Member, reason: str) -> None:
         self.left_out[member] = reason
         self._progress.say(f"{self._tasks[member].name} is left out: {reason}.")
+
+
+def reason_to_leave_out(error: Exception) -> str:
+    """Explain an error that costs only its own member, and raise any other."""
+    if isinstance(error, LeftOutError | ModelError):
+        return str(error).rstrip(".")
+    if is_out_of_memory(error):
+        return "it ran out of memory"
+    raise error
 
 
 class _Stopwatch(Progress):

@@ -111,6 +111,16 @@ def require_sound_folds(corpus: Corpus, folds: Sequence[str]) -> None:
         )
 
 
+def spread_over_classes(targets: Rows, count: int) -> Rows:
+    """Pick up to `count` rows at random, taking from each class in turn while it has any."""
+    order = np.random.default_rng(0).permutation(len(targets))
+    turns = np.empty(len(targets), np.intp)
+    for target in np.unique(targets):
+        own = targets[order] == target
+        turns[own] = np.arange(own.sum())
+    return np.sort(order[np.argsort(turns, kind="stable")[:count]])
+
+
 def _deal(targets: Rows, units: Rows, count: int, seed: int) -> Rows:
     count = min(count, np.bincount(targets).max())  # The splitter refuses more.
     folds = np.zeros(len(targets), np.intp)

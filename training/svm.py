@@ -55,11 +55,10 @@ def fit_svm(
     Unless the setting is fixed it is searched for, and each fold is scored with the setting that
     did best on the other folds, so that no fold is reported at its own luckiest setting.
     """
-    held_out_folds = sorted(set(folds.tolist()) - {NEVER})
     if fixed is None:
-        final, of_fold = _search(features, targets, folds, held_out_folds)
+        final, of_fold = search_settings(features, targets, folds)
     else:
-        final, of_fold = fixed, dict.fromkeys(held_out_folds, fixed)
+        final, of_fold = fixed, dict.fromkeys(_held_out_folds(folds), fixed)
 
     held_out = np.full((len(targets), targets.max() + 1), np.nan)
     # One kernel matrix at a time, since they are the peak of memory.
@@ -75,9 +74,15 @@ def fit_svm(
     return Svm(final.gamma, features[used], weights[used], offsets), held_out
 
 
-def _search(
-    features: Features, targets: Rows, folds: Rows, held_out_folds: list[int]
+def _held_out_folds(folds: Rows) -> list[int]:
+    return sorted(set(folds.tolist()) - {NEVER})
+
+
+def search_settings(
+    features: Features, targets: Rows, folds: Rows
 ) -> tuple[Setting, dict[int, Setting]]:
+    """Give the best setting, and for each fold the one that is best on the others."""
+    held_out_folds = _held_out_folds(folds)
     rows = _thin_out(targets, folds)
     features, targets, folds = features[rows], targets[rows], folds[rows]
     mean_distance = float(2 * features.var(axis=0, dtype=np.float64).sum()) or 1.0

@@ -2,25 +2,31 @@
 
 import contextlib
 import math
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Unpack
 
 from ..inputs.dataset import Dataset
 from ..models.ensemble import Ensemble
 from ..system.errors import ModelError, OutputError, RecipeError
+from ..system.progress import SILENT
+from ..system.workers import LOCAL
 from .assembly import Outcome, assemble, plain_watchers
 from .cnn_task import CnnTask
 from .corpus import Corpus, gather, order_classes
 from .evaluation.results import REPORT_SECONDS, require_results_path, write_results
+from .feature_filling import fill_stores
+from .feature_store import FeatureStore
+from .hardware import set_torch_threads
 from .job import Job, Task, weights_of
 from .networks.weights import fingerprint
-from .options import Data, Options, Request, Where
+from .options import Data, Options, Request, Where, open_request
 from .pretraining import gather_pretraining, settle_rounds
 from .recipe import Member
 from .saving import require_model_path
-from .schedule import Schedule
+from .schedule import Schedule, reason_to_leave_out
 from .splits import inner_folds, never_held_out
-from .svm_task import DescriptorTask, FrozenTask, SvmTask, compute_features
+from .svm_task import SvmTask
 
 _ASSEMBLY_SECONDS = 0.003
 """Per image, for fitting the fusion and novelty on two cores."""
@@ -40,18 +46,22 @@ def train(
     list of paths and (Y, X[, C]) arrays that `labels` goes with. `report` names a folder for the
     results on held-out images.
     """
-    request = Request.of(options)
-    require_model_path(Path(output))
-    if report is not None:
-        if Path(report).resolve().is_relative_to(Path(output).resolve()):
-            raise OutputError("The report shows training images. Put it outside the model folder.")
-        require_results_path(Path(report), data, option="--report")
-    trainer = Trainer(request, request.read(data, with_test_part=False))
-    deadline = request.deadline - (0 if report is None else REPORT_SECONDS)
-    outcome = trainer.fit(trainer.job(trainer.corpus), Path(output), deadline)
-    if report is not None:
-        write_results(Path(report), outcome.held_out(), anonymous=anonymous)
-    return outcome.model
+    with open_request(options) as request:
+        require_model_path(Path(output))
+        if report is not None:
+            if Path(report).resolve().is_relative_to(Path(output).resolve()):
+                raise OutputError(
+                    "The report shows training images. Put it outside the model folder."
+                )
+            require_results_path(Path(report), data, option="--report")
+        trainer = Trainer(request, request.read(data, with_test_part=False))
+        job = trainer.job(trainer.corpus)
+        trainer.delegate([job])
+        deadline = request.deadline - (0 if report is None else REPORT_SECONDS)
+        outcome = trainer.fit(job, Path(output), deadline)
+        if report is not None:
+            write_results(Path(report), outcome.held_out(), anonymous=anonymous)
+        return outcome.model
 
 
 class Trainer:
@@ -61,14 +71,13 @@ class Trainer:
         self._request = request
         self._recipe = settle_rounds(request)
         order_classes(dataset, request.class_order)
+        set_torch_threads()
         progress = request.progress
         progress.say(
             f"Devices: {request.training_device} for tuning networks, "
             f"{request.scoring_device} for ONNX Runtime."
         )
-        networks = {
-            (m.topology, m.weights): m for m in self._recipe.members if m.kind != "descriptor"
-        }
+        networks = {(m.topology, m.weights): m for m in self._recipe.networks}
         self._fingerprints = {
             key: fingerprint(member.topology, weights_of(member))
             for key, member in progress.track(
@@ -79,6 +88,7 @@ class Trainer:
             dataset, stack=request.stack, class_order=request.class_order, progress=progress
         )
         self._pretraining = gather_pretraining(request, self.corpus)
+        self._stores: dict[Path, FeatureStore] = {}
         self._speeds: dict[object, float] = {}
 
     def job(self, corpus: Corpus) -> Job:
@@ -90,33 +100,67 @@ class Trainer:
             folds=inner_folds(corpus, self._request.seed),
             fingerprints=self._fingerprints,
             pretraining=self._pretraining,
+            stores=self._stores,
         )
+
+    def delegate(self, jobs: Sequence[Job]) -> None:
+        """Have a cluster, if there is one, train all members into the cache, for `fit` to find."""
+        workers, progress = self._request.workers, self._request.progress
+        if workers is LOCAL:
+            return
+        wanted = []
+        for job in jobs:
+            tasks = self._tasks(job)
+            self._share_features(job, list(tasks.values()))
+            wanted += [(job, m, task.name) for m, task in tasks.items() if not task.cached]
+        wanted.sort(key=lambda order: order[1].kind != "cnn")  # The longest first.
+        orders = [(job.portable(), member, name) for job, member, name in wanted]
+        reasons = workers.stream(_train_each, orders, batch=1)
+        tracked = progress.track(reasons, total=len(orders), label="Members, on the cluster")
+        for (job, member, _), reason in zip(wanted, tracked, strict=True):
+            if reason:
+                job.failures[member] = reason
 
     def fit(self, job: Job, output: Path, deadline: float) -> Outcome:
         progress, names = self._request.progress, self._recipe.names()
         for warning in never_held_out(job.corpus, job.folds):
             progress.say(warning)
-        tasks = {member: self._task(member, name, job) for member, name in names.items()}
+        tasks = self._tasks(job)
         if not math.isinf(deadline):  # No model does without these, so they come first.
-            compute_features(plain_watchers(job), job, progress)
+            fill_stores(plain_watchers(job), job, progress)
         schedule = Schedule(tasks, deadline - _ASSEMBLY_SECONDS * len(job.corpus), progress)
-        schedule.plan()
+        schedule.plan(job.failures)
         if math.isinf(deadline):  # Under a limit, members finish one by one, in case it strikes.
-            planned = [task for member, task in tasks.items() if member not in schedule.left_out]
-            needy = [task for task in planned if isinstance(task, SvmTask) and not task.cached]
-            with contextlib.suppress(ModelError, MemoryError):  # Its own task will meet it again.
-                compute_features([*needy, *plain_watchers(job)], job, progress)
+            self._share_features(job, [t for m, t in tasks.items() if m not in schedule.left_out])
         schedule.run()
         if not schedule.fitted:
             reasons = "; ".join(f"{names[m]}: {why}" for m, why in schedule.left_out.items())
             raise RecipeError(f"No member could be trained ({reasons}).")
         return assemble(job, self._recipe, schedule.fitted, schedule.left_out, output)
 
-    def _task(self, member: Member, name: str, job: Job) -> Task:
-        match member.kind:
-            case "descriptor":
-                return DescriptorTask(member, name, job)
-            case "frozen":
-                return FrozenTask(member, name, job)
-            case "cnn":
-                return CnnTask(member, name, job, self._speeds)
+    def _tasks(self, job: Job) -> dict[Member, Task]:
+        return {m: _task(job, m, name, self._speeds) for m, name in self._recipe.names().items()}
+
+    def _share_features(self, job: Job, tasks: Sequence[Task]) -> None:
+        """Compute all features in one pass over the images."""
+        needy = (task for task in tasks if isinstance(task, SvmTask) and not task.cached)
+        sources = [*(source for task in needy for source in task.sources), *plain_watchers(job)]
+        with contextlib.suppress(ModelError, MemoryError):  # Its own task will meet it again.
+            fill_stores(sources, job, self._request.progress)
+
+
+def _task(job: Job, member: Member, name: str, speeds: dict[object, float]) -> Task:
+    return (
+        CnnTask(member, name, job, speeds) if member.kind == "cnn" else SvmTask(member, name, job)
+    )
+
+
+def _train_each(orders: Sequence[tuple[Job, Member, str]]) -> Iterator[str | None]:
+    """Train members on a worker. Give the reason for each that must be left out."""
+    set_torch_threads()
+    for job, member, name in orders:
+        try:
+            _task(job, member, name, {}).run(math.inf, SILENT)
+            yield None
+        except Exception as error:
+            yield reason_to_leave_out(error)

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 from bioensemble.models import Ensemble
+from bioensemble.models.networks import Network
 from bioensemble.system.errors import ModelError
 
 
@@ -134,3 +135,20 @@ def test_a_manifest_that_cannot_be_trusted_is_refused(copy, change, message):
 def test_a_folder_that_is_no_model_is_refused(tmp_path):
     with pytest.raises(ModelError, match=r"has no manifest\.json"):
         Ensemble.load(tmp_path)
+
+
+def test_the_way_of_a_gpu_gives_the_same_answers(model, model_folder, folders):
+    batched = Ensemble.load(model_folder)
+    for network in batched.extractors:
+        if isinstance(network, Network):
+            network.takes_batches = True
+    found, expected = (probabilities(m.predict(folders / "new")) for m in (batched, model))
+    assert_allclose(found, expected, atol=1e-5)
+
+
+def test_members_that_share_a_network_run_it_once(model, folders, monkeypatch):
+    runs, real = [], Network.of_tile
+    monkeypatch.setattr(Network, "of_tile", lambda self, t: runs.append(self) or real(self, t))
+    (prediction,) = model.predict(folders / "new/fine/000.png")
+    assert {"frozen:resnet18", "joint:resnet18+col", "resnet18:gem"} <= prediction.members.keys()
+    assert len(runs) == 2

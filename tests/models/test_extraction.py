@@ -1,14 +1,17 @@
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 from onnx import TensorProto, helper
 
 from bioensemble.inputs.preparation import Preparation
 from bioensemble.inputs.sizing import Sizing
 from bioensemble.models.extraction import extract_all
-from bioensemble.models.runtime import Graph
+from bioensemble.models.networks import Network
 
 
-def test_a_networks_outputs_are_averaged_over_each_images_own_tiles():
+@pytest.mark.parametrize("as_on_a_gpu", [False, True])
+def test_a_networks_outputs_are_averaged_over_each_images_own_tiles(as_on_a_gpu, monkeypatch):
+    monkeypatch.setenv("BIOENSEMBLE_THREADS", "2")
     nodes = [
         helper.make_node("GlobalAveragePool", ["tiles"], ["means"]),
         helper.make_node("Flatten", ["means"], ["features"]),
@@ -22,8 +25,10 @@ def test_a_networks_outputs_are_averaged_over_each_images_own_tiles():
     )
     preparation = Preparation(channels=1, sizing=Sizing(side=32, scale=1, whole_up_to=0))
     random = np.random.default_rng(0)
-    # 1, 20, 3 and 6 tiles, so that images straddle batches.
-    shapes = [(32, 32), (128, 160), (32, 96), (64, 96)]
+    # 1, 80, 3 and 6 tiles, so that images straddle batches.
+    shapes = [(32, 32), (256, 320), (32, 96), (64, 96)]
     images = [random.integers(50 * (i + 1), size=s, dtype=np.uint8) for i, s in enumerate(shapes)]
-    found = extract_all(images, preparation, [Graph(model.SerializeToString())])
+    network = Network(model.SerializeToString())
+    network.takes_batches = as_on_a_gpu
+    found = extract_all(images, preparation, [network])
     assert_allclose([vector[0] for (vector,) in found], [i.mean() for i in images], rtol=1e-5)

@@ -1,6 +1,9 @@
 import csv
+import json
 
+import pyarrow
 import pytest
+from pyarrow import parquet
 
 from bioensemble.inputs.dataset import read_dataset
 from bioensemble.models import Prediction
@@ -43,3 +46,40 @@ def test_scores_that_were_corrected_by_hand_are_not_replaced(tmp_path, old, new)
 def test_csv_is_never_written_under_another_formats_name(tmp_path):
     with pytest.raises(OutputError, match=r"name the file s\.csv"):
         write_scores(tmp_path / "s.xlsx", [], ["x"])
+
+
+READERS = {
+    "jsonl": lambda path: [json.loads(line) for line in path.read_text().splitlines()],
+    "parquet": lambda path: parquet.read_table(path).to_pylist(),
+}
+TWO = [Prediction("=é\udcff.png", "+", 0.75, {"+": 0.75, "-": 0.25}), Prediction.failed("b", "no")]
+
+
+@pytest.mark.parametrize("suffix", READERS)
+def test_other_formats_have_typed_cells_and_no_escapes(tmp_path, suffix):
+    path = tmp_path / f"s.{suffix}"
+    for _ in range(2):
+        assert write_scores(path, TWO, ["+", "-"], group=["007", "=8"]) == 1
+    names = ["path", "label", "confidence", "review", "novel", "error", "group", "p_+", "p_-"]
+    assert READERS[suffix](path) == [
+        dict(zip(names, cells, strict=True))
+        for cells in (
+            ["=é\\udcff.png", "+", 0.75, False, False, None, "007", 0.75, 0.25],
+            ["b", None, None, True, False, "no", "=8", None, None],
+        )
+    ]
+
+
+@pytest.mark.parametrize("suffix", READERS)
+@pytest.mark.parametrize("change", [{"label": "-"}, {"note": "mine"}, None])
+def test_the_users_own_rows_in_those_formats_are_left_alone(tmp_path, suffix, change):
+    path = tmp_path / f"s.{suffix}"
+    write_scores(path, TWO[:1], ["+", "-"])
+    row = READERS[suffix](path)[0] | change if change else {"path": "a.png", "label": "+"}
+    if suffix == "jsonl":
+        path.write_text(json.dumps(row))
+    else:
+        parquet.write_table(pyarrow.Table.from_pylist([row]), path)
+    with pytest.raises(OutputError, match="is left alone"):
+        write_scores(path, [], ["+", "-"])
+    assert READERS[suffix](path) == [row]

@@ -8,7 +8,7 @@ from bioensemble.models.runtime import Graph
 from bioensemble.training.calibration import fit_sharpness
 from bioensemble.training.decision import cross_fit
 from bioensemble.training.fusion import Fusion
-from bioensemble.training.pruning import prune
+from bioensemble.training.pruning import drop_harmful, drop_idle
 from bioensemble.training.recipe import CnnMember, DescriptorMember, Recipe
 
 A, B, C = (DescriptorMember(descriptor=name) for name in ("lbp", "ltp", "col"))
@@ -80,15 +80,15 @@ def test_a_vote_that_only_adds_noise_is_pruned_and_a_useful_one_is_not(case):
     scores, targets = case
     scores[A] += 2 * np.eye(3)[targets]
     images = np.arange(200)
-    assert prune(Recipe(parts=(B, C)), scores, targets, images).members == [B, C]
+    assert drop_harmful(Recipe(parts=(B, C)), scores, targets, images).members == [B, C]
     scores[C] = np.random.default_rng(1).normal(size=(200, 3))
-    assert prune(Recipe(parts=(A, C)), scores, targets, images).members == [A]
+    assert drop_harmful(Recipe(parts=(A, C)), scores, targets, images).members == [A]
 
 
 def test_nothing_is_pruned_on_the_evidence_of_one_group(case):
     scores, targets = case
     scores[C] = -scores[A]
-    assert prune(TREE, scores, targets, np.zeros(200, int)) == TREE
+    assert drop_harmful(TREE, scores, targets, np.zeros(200, int)) == TREE
 
 
 def test_a_harmful_svm_is_pruned_though_the_networks_fold_has_one_group(case):
@@ -97,4 +97,25 @@ def test_a_harmful_svm_is_pruned_though_the_networks_fold_has_one_group(case):
     scores[network] = np.where(units[:, None] == 0, scores[B], np.nan)
     scores[A] += 2 * np.eye(3)[targets]
     scores[C] = np.random.default_rng(1).normal(size=(200, 3))
-    assert prune(Recipe(parts=(network, A, C)), scores, targets, units).members == [network, A]
+    assert drop_harmful(Recipe(parts=(network, A, C)), scores, targets, units).members == [
+        network,
+        A,
+    ]
+
+
+def votes(strength, images=3000):
+    """A and B see the truth through noise of their own. The network only repeats A."""
+    random, network = np.random.default_rng(0), CnnMember(topology="-")
+    targets = random.integers(3, size=images)
+    scores = {m: strength * np.eye(3)[targets] + random.normal(size=(images, 3)) for m in (A, B)}
+    return scores | {network: scores[A]}, targets, Recipe(parts=(Recipe(parts=(A, network)), B))
+
+
+def test_of_two_members_that_say_the_same_the_dearer_is_dropped():
+    scores, targets, recipe = votes(strength=2)
+    assert drop_idle(recipe, scores, targets, np.arange(3000)).members == [A, B]
+
+
+def test_no_member_is_called_idle_on_images_that_are_all_easy():
+    scores, targets, recipe = votes(strength=20)
+    assert drop_idle(recipe, scores, targets, np.arange(3000)) == recipe

@@ -89,6 +89,9 @@ def test_settings_beside_a_preset_outrank_its_own(parse):
         ('members = "resnet18"\nweights = "lab\\resnet.pth"', "lost a backslash"),
         ("members = [3]", "not 3"),
         ('members = "lpt"', "Did you mean 'ltp'"),
+        ('members = "joint:ltp"', "two or more"),
+        ('members = "joint:ltp+resnet18:gem"', "two or more frozen"),
+        ('members = "joint:col+lpt"', "Did you mean 'ltp'"),
         ('members = "ltp:gem"', "not a name like"),
     ],
 )
@@ -131,3 +134,14 @@ def test_namesakes_are_told_apart_without_the_folders_that_their_weights_share()
     recipe = Recipe(parts=tuple(FrozenMember(topology="t", weights=file) for file in files))
     ends = [name.removeprefix("frozen:t weights=") for name in recipe.names().values()]
     assert ends == ["a/w.pt", "b/w.pt", "own.pt"]
+
+
+def test_a_joint_member_is_named_as_it_is_written_and_can_lose_a_part(parse):
+    (member,) = recipe_of(["Joint: frozen:resnet18 + LET+col"]).members
+    assert member.name == "joint:resnet18+let+col"
+    assert member.parts[:2] == (
+        FrozenMember(topology="resnet18"),
+        DescriptorMember(descriptor="let"),
+    )
+    recipe = parse('members = "fast"\nwithout = ["frozen:efficientnet_b0", "ric"]')
+    assert [member.name for member in recipe.members] == ["col", "joint:mobilenetv3+let"]

@@ -36,14 +36,7 @@ class Work:
         self.clock.now += self.tuned
         for _ in progress.track(range(self.really), total=self.really, label=""):
             self.clock.now += 1
-        return Fitted(
-            extractor=None,
-            svms=(),
-            held_out=None,
-            sample=None,
-            store=None,
-            converged=self.converged,
-        )
+        return Fitted(sources=(), svms=(), held_out=None, sample=None, converged=self.converged)
 
 
 @pytest.fixture
@@ -56,7 +49,7 @@ def clock(monkeypatch):
 def outcome(listener):
     def outcome(deadline, *works):
         plan = Schedule({CnnMember(topology=w.name): w for w in works}, deadline, listener)
-        plan.plan()
+        plan.plan({})
         plan.run()
         return [m.name for m in plan.fitted], {m.name: why for m, why in plan.left_out.items()}
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import make_blobs, make_circles
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import MinMaxScaler
@@ -9,11 +10,12 @@ from sklearn.svm import SVC
 
 from bioensemble.features import DESCRIPTORS
 from bioensemble.models.members import run_svms
-from bioensemble.models.runtime import Graph
-from bioensemble.training import svm_heads
+from bioensemble.models.runtime import Graph, to_host
+from bioensemble.training import large_svm, svm_heads
 from bioensemble.training.scaling import Scaling, ScalingRule
 from bioensemble.training.svm import Setting, fit_svm
-from bioensemble.training.svm_heads import Design, design_svms, export_heads, fit_head
+from bioensemble.training.svm_designs import Block, Design, Layout, design_svms
+from bioensemble.training.svm_heads import export_heads, fit_head
 
 
 def blobs(classes, width=6):
@@ -67,24 +69,26 @@ def test_the_graphs_add_up_to_the_machines_in_any_batch(rule, cost, tmp_path, mo
     monkeypatch.setattr(svm_heads, "_GRAPH_BYTES", 1)  # A file for each machine.
     features, targets, folds = blobs(3, width=9)
     features += 100
-    blocks = [[slice(0, 3), slice(3, 6)], [slice(6, 9)]]
-    designs = [Design(of_one, rule, Setting(0.1, cost)) for of_one in blocks]
-    fitting = (fit_head(design, features, targets, folds) for design in designs)
-    heads = list(export_heads(fitting, tmp_path, 9))
+    sources = [features[:, :6].copy(), features[:, 6:].copy()]
+    first, second = Block(0, slice(0, 3), rule), Block(0, slice(3, 6), rule)
+    blocks = [[first, Block(1, slice(0, 3), rule)], [second]]
+    designs = [Design(of_one, Setting(0.1, cost)) for of_one in blocks]
+    fitting = (fit_head(design, sources, targets, folds) for design in designs)
+    heads = list(export_heads(fitting, tmp_path, [6, 3]))
     graphs = [Graph(path) for path in tmp_path.iterdir()]
     assert len(graphs) == 2
-    scores = run_svms(graphs, features)
-    assert_allclose(scores, sum(head.scores(features) for head in heads), atol=1e-3)
-    assert_allclose(run_svms(graphs, features[:1]), scores[:1], atol=5e-5)
+    scores = to_host(run_svms(graphs, sources))
+    assert_allclose(scores, sum(head.scores(sources) for head in heads), atol=1e-3)
+    assert_allclose(to_host(run_svms(graphs, [s[:1] for s in sources])), scores[:1], atol=5e-5)
 
 
 def test_the_papers_rule_is_a_fixed_machine_per_block_on_min_max_scaled_features():
     features, targets, folds = blobs(3)
-    designs = design_svms("paper", [3, 3], DESCRIPTORS["ltp"])
-    assert [design.blocks for design in designs] == [[slice(0, 3)], [slice(3, 6)]]
+    designs = design_svms("paper", [Layout([3, 3], DESCRIPTORS["ltp"])])
+    assert [[b.columns for b in d.blocks] for d in designs] == [[slice(0, 3)], [slice(3, 6)]]
     scaled = MinMaxScaler().fit_transform(features[:, 3:])
     oracle = OneVsRestClassifier(SVC(gamma=0.1, C=1000)).fit(scaled, targets)
-    found = fit_head(designs[1], features, targets, folds).scores(features)
+    found = fit_head(designs[1], [features], targets, folds).scores([features])
     assert_allclose(found, oracle.decision_function(scaled), atol=0.05)
 
 
@@ -99,3 +103,49 @@ def test_components_that_few_images_do_not_span_are_not_magnified():
     scaling = Scaling.fit(known, ScalingRule(components=64, spread="range"))
     assert np.count_nonzero(scaling.factor) == 9
     assert np.abs(scaling.apply(new)).max() < 1
+
+
+def test_a_joint_machine_weighs_its_sources_alike_and_a_networks_stages_alike():
+    random = np.random.default_rng(0)
+    sources = [random.normal(0, 50, (120, 210)), random.normal(9, 0.1, (120, 4))]
+    (design,) = design_svms("tuned", [Layout([10, 200]), Layout([4], DESCRIPTORS["col"])])
+    scaled = [
+        Scaling.fit(values := np.float32(sources[b.source][:, b.columns]), b.rule).apply(values)
+        for b in design.blocks
+    ]
+    assert_allclose([block.var(axis=0).sum() for block in scaled], [0.5, 0.5, 1], rtol=1e-3)
+
+
+def test_a_joint_machine_learns_what_no_source_shows_alone():
+    random = np.random.default_rng(0)
+    signs = random.choice([-1, 1], (2, 200, 1))
+    sources = [np.float32(s + random.normal(0, 0.2, (200, 3))) for s in signs]
+    targets = (signs[0, :, 0] == signs[1, :, 0]).astype(int)
+    (design,) = design_svms("tuned", [Layout([3]), Layout([3])])
+    head = fit_head(design, sources, targets, np.arange(200) % 5)
+    assert (head.held_out.argmax(axis=1) == targets).all()
+
+
+def test_with_every_image_a_landmark_the_large_machine_is_kernel_ridge(monkeypatch):
+    monkeypatch.setattr(large_svm, "_CHUNK", 17)
+    features, targets, folds = blobs(3)
+    svm, held_out = large_svm.fit_large_svm(features, targets, folds, Setting(0.004, 10, False))
+    kernel = np.exp(-0.004 * np.square(features[:, None] - features).sum(axis=2)) + 1  # The offset.
+    oracle, signs = KernelRidge(alpha=0.1, kernel="precomputed"), 2 * np.eye(3)[targets] - 1
+    expected = cross_val_predict(oracle, kernel, signs, cv=PredefinedSplit(folds))
+    assert_allclose(held_out, expected, atol=1e-3)
+    assert_allclose(svm.scores(features), oracle.fit(kernel, signs).predict(kernel), atol=1e-3)
+
+
+def test_a_large_set_gets_landmarks_of_every_class_and_exports_alike(monkeypatch, tmp_path):
+    monkeypatch.setattr(svm_heads, "EXACT_IMAGES", 100)
+    monkeypatch.setattr(large_svm, "LANDMARKS", 30)
+    features, targets = make_blobs([1000, 1000, 10], 5, random_state=0)
+    sources = [np.float32(features)]
+    (design,) = design_svms("tuned", [Layout([5])])
+    fitted = [fit_head(design, sources, targets, np.arange(2010) % 5)]
+    (head,) = export_heads(fitted, tmp_path, [5])
+    assert len(head.svm.support) == 30
+    assert (head.held_out.argmax(axis=1) == targets)[targets == 2].all()
+    found = to_host(run_svms([Graph(tmp_path / "svm0.onnx")], sources))
+    assert_allclose(found, head.scores(sources), atol=1e-3)

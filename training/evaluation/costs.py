@@ -33,8 +33,8 @@ def measure_costs(model: Ensemble, images: Sequence[ImageSource]) -> tuple[dict[
         return Cost(1000 * (time.perf_counter() - start) / len(sample), size / 1e6)
 
     def alone(member: OpenMember) -> Cost:
-        batches = extract(sample, preparation, [model.extractors[member.source]])
-        return cost(lambda: [member.scores(f) for b in batches for f in b.features], member.size)
+        batches = extract(sample, preparation, [model.extractors[s] for s in member.sources])
+        return cost(lambda: [member.scores(batch.features) for batch in batches], member.size)
 
     whole = cost(lambda: model.predict(sample), sum(member.size for member in model.members))
     return {member.name: alone(member) for member in model.members}, whole

@@ -1,6 +1,5 @@
 """`crossval`: a whole training per fold, each judged on images that nothing in it has seen."""
 
-import functools
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,13 +12,12 @@ from ...models.extraction import Batch
 from ...models.prediction import Prediction
 from ...system.atomic import scratch_folder
 from ...system.errors import DataError, ImageError
-from ...system.progress import Progress
 from ..assembly import Outcome
 from ..cache import cache_root
 from ..corpus import Corpus, Rows
 from ..feature_filling import fill_stores
 from ..job import Job
-from ..options import Data, Options, Request, Where
+from ..options import Data, Options, Request, Where, open_request
 from ..splits import random_folds, require_sound_folds
 from ..trainer import Trainer
 from .caveats import member_caveats, split_line
@@ -41,9 +39,13 @@ def crossval(
     **options: Unpack[Options],
 ) -> Metrics:
     """Cross-validate over a number of folds, or a column of them, and write the results."""
-    request = Request.of(options)
+    with open_request(options) as request:
+        require_results_path(Path(output), data)
+        return write_results(Path(output), _trial(request, data, folds), anonymous=anonymous)
+
+
+def _trial(request: Request, data: Data, folds: int | str) -> Trial:
     progress = request.progress
-    require_results_path(Path(output), data)
     dataset = request.read(data, with_test_part=True)
     column = dataset.column(folds) if isinstance(folds, str) else ()
     trainer = Trainer(request, dataset)
@@ -54,6 +56,7 @@ def crossval(
     tested = rows_by_name(np.array(fold_of))
     # Every fold is planned first, so that a refusal never comes after hours of work.
     jobs = {name: _job_without(trainer, name, rows) for name, rows in tested.items()}
+    trainer.delegate(list(jobs.values()))
     by_row: dict[int, Prediction] = {}
     best_members: dict[str, str] = {}
     caveats = defaultdict(list)
@@ -64,14 +67,14 @@ def crossval(
         with scratch_folder(cache_root()) as scratch:
             deadline = time.monotonic() + share * (1 - _TESTING_SHARE)
             outcome = trainer.fit(job, scratch / "model", deadline)
-        by_row.update(_score(outcome, corpus, tested[name], progress))
+        by_row.update(_score(outcome, job, corpus, tested[name]))
         training = outcome.model.manifest.training
         best_members[name] = training.held_out.best_member
         for line in member_caveats(training):
             caveats[line].append(name)
 
     assert outcome is not None
-    trial = Trial(
+    return Trial(
         command="crossval",
         model=outcome.model,
         images=corpus.images,
@@ -88,7 +91,6 @@ def crossval(
         split=split_line(corpus.group_count, corpus.grouping),
         notes=[f"In {len(where)} of {len(jobs)} folds, {line}" for line, where in caveats.items()],
     )
-    return write_results(Path(output), trial, anonymous=anonymous)
 
 
 def _job_without(trainer: Trainer, fold: str, tested: Rows) -> Job:
@@ -103,7 +105,7 @@ def _job_without(trainer: Trainer, fold: str, tested: Rows) -> Job:
 
 
 def _score(
-    outcome: Outcome, corpus: Corpus, rows: Rows, progress: Progress
+    outcome: Outcome, job: Job, corpus: Corpus, rows: Rows
 ) -> Iterator[tuple[int, Prediction]]:
     """Score a test fold through the feature cache, which the other folds' training fills."""
     model, suited = outcome.model, []
@@ -113,12 +115,10 @@ def _score(
             suited.append(row)
         except ImageError as error:
             yield row, Prediction.failed(corpus.facts[row].name, error)
-    stores = outcome.stores
-    openers = {s: functools.partial(model.extractors.__getitem__, n) for n, s in enumerate(stores)}
-    test = corpus.take(np.array(suited, np.intp))
-    fill_stores(openers, test, model.manifest.preparation, progress, "Scoring the test fold")
+    sources, test = outcome.sources, corpus.take(np.array(suited, np.intp))
+    fill_stores(sources, job, job.request.progress, corpus=test, label="Scoring the test fold")
     for start in range(0, len(test), _BATCH):
         facts = test.facts[start : start + _BATCH]
-        features = [store.table([f.digest for f in facts])[:, :] for store in stores]
+        features = [source.store.table([f.digest for f in facts])[:, :] for source in sources]
         batch = Batch([f.name for f in facts], [None] * len(facts), features)
         yield from zip(suited[start : start + _BATCH], model.conclude(batch), strict=True)

@@ -50,7 +50,7 @@ def render_report(trial: Trial, metrics: Metrics, *, anonymous: bool) -> bytes:
         grouping=None if anonymous or not groups else trial.grouping,
         notes=trial.notes,
         manifest=manifest,
-        device=trial.model.device,
+        setup=trial.model.setup,
         metrics=metrics,
         verdict=reach_verdict(trial, metrics),
         measures={k: title for k, title in _MEASURES.items() if getattr(metrics, k) is not None},
@@ -76,7 +76,9 @@ def _outline(part: Member | Recipe, indent: str = "") -> Iterator[str]:
         for inner in part.parts:
             yield from _outline(inner, indent + "    ")
         return
-    settings = part.model_dump(exclude={"kind", "topology", "descriptor"}, exclude_none=True)
+    settings = part.model_dump(
+        exclude={"kind", "topology", "descriptor", "parts"}, exclude_none=True
+    )
     if "weights" in settings:  # Its folders would name the user.
         settings["weights"] = re.split(r"[/\\]", settings["weights"])[-1]
     listed = " ".join(f"{key}={json.dumps(value)}" for key, value in settings.items())

@@ -51,7 +51,7 @@ def _named(outputs: Tensor | tuple[Tensor, ...]) -> dict[str, NDArray[np.float32
 
 def _translate(module: nn.Module, shape: tuple[int, ...], outputs: list[str]) -> bytes:
     try:
-        with _silence():
+        with silence():
             program = torch.onnx.export(
                 module,
                 (torch.zeros(2, *shape),),  # A batch of one would be taken for a constant.
@@ -76,8 +76,8 @@ def _translate(module: nn.Module, shape: tuple[int, ...], outputs: list[str]) ->
 
 
 @contextmanager
-def _silence() -> Iterator[None]:
-    """Mute the exporter, whose many loggers and warnings address its own developers."""
+def silence() -> Iterator[None]:
+    """Mute the ONNX tools, whose many loggers and warnings address their own developers."""
     level = logging.root.manager.disable
     logging.disable(logging.ERROR)
     try:

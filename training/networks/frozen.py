@@ -32,11 +32,20 @@ class FrozenNetwork(nn.Module):
         self.network = network
         self.stages = list(stage_ends(network))
 
-    def forward(self, tiles: Tensor) -> tuple[Tensor, Tensor]:
+    def blocks(self) -> list[int]:
+        """Give the lengths of the features' consecutive parts: one per stage, for each view."""
+        blank = torch.zeros(1, max(self.intake.order) + 1, self.intake.side, self.intake.side)
+        return [2 * maps.shape[1] for maps in self.stage_maps(blank)] * self.views
+
+    def stage_maps(self, tiles: Tensor) -> list[Tensor]:
         images = self.intake(tiles).unflatten(1, (self.views, 3)).flatten(0, 1)
-        stages = self.network.forward_intermediates(
+        stages: list[Tensor] = self.network.forward_intermediates(
             images, indices=self.stages, stop_early=True, intermediates_only=True
         )
+        return stages
+
+    def forward(self, tiles: Tensor) -> tuple[Tensor, Tensor]:
+        stages = self.stage_maps(tiles)
         moments = [_moments(maps.float(), stages[-1].shape[-1]) for maps in stages]
         features, places = (torch.cat(parts, dim=1) for parts in zip(*moments, strict=True))
         width = self.views * features.shape[1]

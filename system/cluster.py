@@ -1,0 +1,159 @@
+"""Work spread over the workers of a Dask scheduler."""
+
+import contextlib
+import functools
+import os
+import pickle
+import threading
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import distributed
+
+from .environment import environment
+from .errors import ClusterError
+from .progress import Progress
+from .threads import THREADS_VARIABLE, using_threads
+from .workers import Workers
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_VERSION = version("bioensemble")
+_SETTINGS = ("BIOENSEMBLE_CACHE", "BIOENSEMBLE_DEVICE", "BIOENSEMBLE_INT8", THREADS_VARIABLE)
+_CONNECTING_SECONDS = 15
+_MOST_UNREAD = 64
+"""Tasks per worker that may finish ahead of a slow one."""
+
+# A task has the whole process: its cores, its working folder and torch's random numbers.
+_one_at_a_time = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a worker takes over, so that the same code gives the same results and messages."""
+
+    folder: Path
+    shared: Sequence[Path]
+    settings: Mapping[str, str]
+    version: str
+
+    @classmethod
+    def of_this_process(cls, shared: Sequence[Path]) -> Self:
+        settings = {name: os.environ[name] for name in _SETTINGS if os.environ.get(name)}
+        return cls(Path.cwd(), shared, settings, _VERSION)
+
+    @contextlib.contextmanager
+    def enter(self) -> Iterator[None]:
+        worker = distributed.get_worker()
+        if self.version != _VERSION:
+            raise ClusterError(
+                f"The worker {worker.address} has bioensemble {_VERSION}, not {self.version}."
+            )
+        for path in (self.folder, *self.shared):
+            if not os.path.lexists(self.folder / path):
+                raise ClusterError(
+                    f"The worker {worker.address} cannot see {path}. The working folder, the "
+                    "images, and the model or the cache must be on storage that workers share."
+                )
+        with (
+            _one_at_a_time,
+            contextlib.chdir(self.folder),
+            environment({THREADS_VARIABLE: str(worker.state.nthreads), **self.settings}),
+            using_threads(None),
+        ):
+            yield
+
+
+class Cluster(Workers):
+    """Keeps each worker busy with one task. Dask repeats the task of a worker that dies."""
+
+    def __init__(self, client: Any, surroundings: Surroundings, progress: Progress) -> None:
+        self._client = client
+        self._surroundings = surroundings
+        self._progress = progress
+        self._deserted = False
+
+    def stream(
+        self, work: Callable[[Sequence[T]], Iterator[R]], items: Sequence[T], *, batch: int
+    ) -> Iterator[R]:
+        # As bytes, so that the scheduler need not import what the work needs.
+        packed = pickle.dumps((uuid.uuid4(), work))
+        starts = deque(range(0, len(items), batch))
+        tasks: deque[distributed.Future[list[R]]] = deque()
+        with _cluster_errors():
+            while starts or tasks:
+                size = self._size()
+                running = [task for task in tasks if not task.done()]
+                while starts and len(running) < size and len(tasks) < _MOST_UNREAD * size:
+                    start = starts.popleft()
+                    parcel = self._surroundings, packed, pickle.dumps(items[start : start + batch])
+                    tasks.append(self._client.submit(_perform, *parcel, pure=False))
+                    running.append(tasks[-1])
+                with contextlib.suppress(TimeoutError):  # To notice workers that have joined.
+                    if running:
+                        distributed.wait(running, timeout=1, return_when="FIRST_COMPLETED")
+                while tasks and tasks[0].done():
+                    yield from tasks.popleft().result()
+
+    def call(self, function: Callable[[], R]) -> R:
+        (result,) = self.stream(_call_each, [function], batch=1)
+        return result
+
+    def _size(self) -> int:
+        """Count the workers, as one if there is none: a queue such as Slurm's may yet send some."""
+        workers = len(self._client.nthreads())
+        if not workers and not self._deserted:
+            self._progress.say("The scheduler has no workers. Waiting for one.")
+        self._deserted = not workers
+        return max(workers, 1)
+
+
+@contextlib.contextmanager
+def connect(address: str) -> Iterator[Any]:
+    try:
+        client = distributed.Client(address, timeout=_CONNECTING_SECONDS)
+    except (OSError, ValueError, TypeError) as error:
+        raise ClusterError(
+            f"Cannot reach a Dask scheduler at {address!r}: {error}. "
+            "Give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786."
+        ) from error
+    with contextlib.closing(client):
+        yield client
+
+
+@contextlib.contextmanager
+def _cluster_errors() -> Iterator[None]:
+    try:
+        yield
+    except distributed.KilledWorker as error:
+        raise ClusterError(
+            "A task ended every worker that took it. Give the workers more memory, and repeat "
+            "the command: finished work is kept."
+        ) from error
+    except (CancelledError, OSError) as error:
+        raise ClusterError(
+            f"The cluster failed: {error}. Repeat the command: finished work is kept."
+        ) from error
+
+
+def _perform(surroundings: Surroundings, work: bytes, items: bytes) -> list[object]:
+    with surroundings.enter():
+        return list(_unpack(work)(pickle.loads(items)))
+
+
+@functools.lru_cache(maxsize=1)
+def _unpack(work: bytes) -> Any:
+    """Keep a stream's work from one task to the next, with the graphs that it has opened."""
+    _, unpacked = pickle.loads(work)
+    return unpacked
+
+
+def _call_each(functions: Sequence[Callable[[], R]]) -> Iterator[R]:
+    return (function() for function in functions)

@@ -1,0 +1,59 @@
+"""An int8 version of an exported network, by ONNX Runtime's own tools."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnxruntime import quantization
+
+from .export import silence
+
+Scheme = Literal["dynamic", "static"]
+
+# Seven bits for weights, which no processor clips: see `models.int8.LARGEST_WEIGHT`.
+_WEIGHTS = {"per_channel": True, "reduce_range": True, "weight_type": quantization.QuantType.QInt8}
+
+
+def scheme_for(network: Path) -> Scheme | None:
+    """Choose by what was measured to pay.
+
+    Matrix products have outliers that no stored range fits, so they scale to each tile. Dense
+    convolutions take stored ranges. Depthwise ones gain no speed and lose their features.
+    """
+    nodes = onnx.load(network).graph.node
+    convolutions = [node for node in nodes if node.op_type == "Conv"]
+    if sum(node.op_type == "MatMul" for node in nodes) > len(convolutions):
+        return "dynamic"
+    depthwise = any(a.name == "group" and a.i > 1 for n in convolutions for a in n.attribute)
+    return None if depthwise else "static"
+
+
+def quantize_dynamic(network: Path, output: Path) -> None:
+    with silence():
+        quantization.quantize_dynamic(
+            onnx.load(network), output, op_types_to_quantize=["MatMul"], **_WEIGHTS
+        )
+
+
+def quantize_static(network: Path, output: Path, tiles: Iterable[NDArray[np.float32]]) -> None:
+    """Fit the ranges of activations to some (C, side, side) tiles."""
+    with silence():
+        quantization.quantize_static(
+            onnx.load(network),
+            output,
+            _Calibration(tiles),
+            activation_type=quantization.QuantType.QUInt8,
+            op_types_to_quantize=["Conv", "Relu", "Add", "MaxPool"],
+            **_WEIGHTS,
+        )
+
+
+class _Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
+    def __init__(self, tiles: Iterable[NDArray[np.float32]]) -> None:
+        self._feeds = ({"tiles": tile[None]} for tile in tiles)
+
+    def get_next(self) -> dict[str, NDArray[np.float32]] | None:
+        return next(self._feeds, None)
