@@ -51,6 +51,7 @@ class Ensemble:
             )
             for member in manifest.members
         ]
+        self.size = sum((folder / file).stat().st_size for file in manifest.files)
         self._fusion = Graph(folder / manifest.fusion, device)
         self._novelty = Graph(folder / manifest.novelty.graph, device)
         self._watched = [saved.index(extractor) for extractor in manifest.novelty.extractors]

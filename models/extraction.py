@@ -63,15 +63,11 @@ def extract(
     Decoding, descriptors and each network's tiles are jobs in one pool, so that they overlap and
     even a single image keeps several cores busy.
     """
-    on_gpu = any(isinstance(e, Network) and e.takes_batches for e in extractors)
     with thread_pool() as pool:
         start = functools.partial(_start, preparation, extractors, pool, timer)
         images = map_ahead(start, enumerate(sources), pool)
-        while batch := _take_batch(images, GPU_TILES if on_gpu else BATCH_TILES):
-            good = [image for image in batch if image.error is None]
-            places = enumerate(extractors if good else [])
-            features = [_collect(good, place, extractor, timer) for place, extractor in places]
-            yield Batch([image.name for image in batch], [image.error for image in batch], features)
+        while batch := _next_batch(images, extractors, timer):
+            yield batch
 
 
 def extract_all(
@@ -84,14 +80,19 @@ def extract_all(
         yield from zip(*map(to_host, batch.features), strict=True)
 
 
-def _take_batch(images: Iterator[_Started], size: int) -> list[_Started]:
-    batch, tiles = [], 0
+def _next_batch(
+    images: Iterator[_Started], extractors: Sequence[Extractor], timer: Timer
+) -> Batch | None:
+    on_gpu = any(isinstance(e, Network) and e.takes_batches for e in extractors)
+    taken, room = [], GPU_TILES if on_gpu else BATCH_TILES
     # Images are spread over the cores already, so BLAS must not spread each one again.
     with _thread_pools().limit(limits=1, user_api="blas"):
-        while tiles < size and (image := next(images, None)):
-            batch.append(image)
-            tiles += max(len(image.tiles), 1)
-    return batch
+        while room > 0 and (image := next(images, None)):
+            taken.append(image)
+            room -= max(len(image.tiles), 1)
+        good = [image for image in taken if image.error is None]
+        features = [_collect(good, n, e, timer) for n, e in enumerate(extractors if good else [])]
+    return Batch([i.name for i in taken], [i.error for i in taken], features) if taken else None
 
 
 def _start(

@@ -3,9 +3,9 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, TypeAdapter, ValidationError, model_validator
+from pydantic import Field, JsonValue, TypeAdapter, model_validator
 
 from ..features.catalog import DESCRIPTORS
 from ..features.descriptor import Descriptor
@@ -14,7 +14,7 @@ from ..system.errors import ModelError
 from ..system.schema import Schema
 
 MANIFEST = "manifest.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 GraphFile = Annotated[str, Field(pattern=r"^[\w-]+\.onnx$")]
 """A plain name, so that a manifest never points outside its folder."""
@@ -169,8 +169,8 @@ class Manifest(Schema):
                     f"{folder} has format version {content['format_version']}, but this "
                     f"bioensemble reads up to {FORMAT_VERSION}. Upgrade bioensemble."
                 )
-            return cls.model_validate(content)
-        except (OSError, ValueError, KeyError, TypeError, ValidationError) as error:
+            return cls.model_validate(_migrate(content))
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise ModelError(f"{path} is damaged, or is not a bioensemble manifest.") from error
 
     def verify(self, folder: Path) -> None:
@@ -180,6 +180,13 @@ class Manifest(Schema):
                 raise ModelError(
                     f"{folder / name} is missing or damaged. Copy the model again, or retrain it."
                 )
+
+
+def _migrate(content: dict[str, Any]) -> dict[str, Any]:
+    if content["format_version"] == 1:  # Each member had exactly one extractor.
+        for member in content["members"]:
+            member["extractors"] = [member.pop("extractor")]
+    return content | {"format_version": FORMAT_VERSION}
 
 
 def hash_file(path: Path) -> str:

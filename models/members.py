@@ -1,16 +1,16 @@
 """The parts of a saved model, opened on a device."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
 
 from ..system.devices import Device
 from .extraction import Extractor, Features
 from .manifest import SavedDescriptor
 from .networks import Network
-from .runtime import Graph, Value, add_product, row_count, to_host
+from .runtime import Graph, Value, apply, to_host
+from .tiny_graphs import ADD
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,9 +37,5 @@ def run_svms(svms: Sequence[Graph], features: Sequence[Value]) -> Value:
     """Add up the SVMs' scores on their device. With no SVM, the features are the scores already."""
     if not svms:
         return features[0]
-    total, *rest = (s.run_on_device(dict(zip(s.inputs, features, strict=True))) for s in svms)
-    for scores in rest:
-        total = add_product(
-            np.eye(row_count(total), dtype=np.float32), scores, total, svms[0].device
-        )
-    return total
+    parts = (svm.run_on_device(dict(zip(svm.inputs, features, strict=True))) for svm in svms)
+    return functools.reduce(functools.partial(apply, ADD, svms[0].device), parts)

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..system.devices import Device
-from .runtime import Graph, Value, add_product
+from .runtime import Graph, Value, apply
+from .tiny_graphs import GEMM
 
 Tiles = NDArray[np.float32]
 
@@ -38,5 +39,5 @@ class Network(Graph):
         for start in range(0, len(tiles), GPU_TILES):
             batch = slice(start, start + GPU_TILES)
             features = self.run_on_device({"tiles": np.stack(tiles[batch])})
-            total = add_product(shares[:, batch].copy(), features, total, self.device)
+            total = apply(GEMM, self.device, shares[:, batch].copy(), features, total)
         return total

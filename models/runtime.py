@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ..system.devices import Device, choose_device
 from ..system.errors import DeviceError, ModelError
 from ..system.threads import allowed_cores
-from .tiny_graphs import CONV, GEMM
+from .tiny_graphs import CONV
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read once, when the library starts.
 
@@ -87,18 +87,15 @@ def to_host(value: Value) -> NDArray[np.float32]:
     return value if isinstance(value, np.ndarray) else value.numpy()
 
 
-def row_count(value: Value) -> int:
-    return len(value) if isinstance(value, np.ndarray) else int(value.shape()[0])
-
-
-def add_product(left: Value, right: Value, addend: Value, device: Device) -> Value:
-    """Compute `left @ right + addend` without leaving the device."""
-    return _gemm(device).run_on_device({"a": left, "b": right, "c": addend})
+def apply(tiny_graph: bytes, device: Device, *operands: Value) -> Value:
+    """Run one of `tiny_graphs` without leaving the device."""
+    graph = _opened(tiny_graph, device)
+    return graph.run_on_device(dict(zip(graph.inputs, operands, strict=True)))
 
 
 @functools.cache
-def _gemm(device: Device) -> Graph:
-    return Graph(GEMM, device, threads=1)
+def _opened(tiny_graph: bytes, device: Device) -> Graph:
+    return Graph(tiny_graph, device, threads=1)
 
 
 @contextlib.contextmanager

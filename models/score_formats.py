@@ -71,7 +71,7 @@ class _JsonLines:
 
     def read(self, path: Path) -> Iterator[Row]:
         with path.open("rb") as file:
-            yield from map(json.loads, file)
+            yield from map(json.loads, filter(bytes.strip, file))
 
 
 class _Parquet:

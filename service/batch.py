@@ -19,23 +19,25 @@ from ..system.workers import IMAGES_PER_TASK, open_workers
 from .journal import Journal, keeping_journal
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Scoring:
     """A model by its folder, which opens in whichever process scores."""
 
     folder: Path
     model_id: str
     device: str | None
+    int8: bool | None = None
 
     @cached_property
     def _model(self) -> Ensemble:
-        model = Ensemble.load(self.folder, device=self.device)
+        model = Ensemble.load(self.folder, device=self.device, int8=self.int8)
         if model.id != self.model_id:
             raise ModelError(f"{self.folder} has been replaced. Repeat the command.")
         return model
 
-    def setup(self) -> str:
-        return self._model.setup
+    def settle(self) -> tuple[str, str, bool]:
+        """Describe how this process scores, and give the choices that make others do the same."""
+        return self._model.setup, self._model.device, bool(self._model.int8)
 
     def __call__(self, paths: Sequence[Path]) -> Iterator[Prediction]:
         return self._model.stream(paths)
@@ -67,7 +69,8 @@ def score_files(
     shared = [model / MANIFEST, inputs[0]]
     with open_workers(scheduler, threads=threads, shared=shared, progress=progress) as workers:
         scoring = _Scoring(model, manifest.id, device)
-        scorer = f"Model {manifest.id}, on {workers.call(scoring.setup)}."
+        setup, scoring.device, scoring.int8 = workers.call(scoring.settle)
+        scorer = f"Model {manifest.id}, on {setup}."
         for line in (scorer, *images.notes):
             progress.say(line)
         with keeping_journal(output, f"{version('bioensemble')} {scorer}") as journal:

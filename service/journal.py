@@ -76,8 +76,10 @@ def keeping_journal(output: Path, scorer: str) -> Iterator[Journal]:
             raise OutputError(
                 f"Another run is writing {output}. Wait for it, or name another file with -o."
             ) from error
+        damaged = error.sqlite_errorcode in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
+        way_out = "Delete it to start afresh" if damaged else "Put -o on a local disk with room"
         raise OutputError(
-            f"Cannot keep the answers so far in {path}: {error}. Delete it to start afresh."
+            f"Cannot keep the answers so far in {path}: {error}. {way_out}."
         ) from error
     path.unlink(missing_ok=True)
 

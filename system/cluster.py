@@ -87,18 +87,18 @@ class Cluster(Workers):
         packed = pickle.dumps((uuid.uuid4(), work))
         starts = deque(range(0, len(items), batch))
         tasks: deque[distributed.Future[list[R]]] = deque()
+        finished = threading.Event()
         with _cluster_errors():
             while starts or tasks:
-                size = self._size()
-                running = [task for task in tasks if not task.done()]
-                while starts and len(running) < size and len(tasks) < _MOST_UNREAD * size:
+                finished.clear()
+                workers = self._workers()
+                size, running = len(workers) or 1, sum(not task.done() for task in tasks)
+                for _ in range(min(len(starts), size - running, _MOST_UNREAD * size - len(tasks))):
                     start = starts.popleft()
-                    parcel = self._surroundings, packed, pickle.dumps(items[start : start + batch])
-                    tasks.append(self._client.submit(_perform, *parcel, pure=False))
-                    running.append(tasks[-1])
-                with contextlib.suppress(TimeoutError):  # To notice workers that have joined.
-                    if running:
-                        distributed.wait(running, timeout=1, return_when="FIRST_COMPLETED")
+                    tasks.append(self._submit(packed, items[start : start + batch], workers))
+                    tasks[-1].add_done_callback(lambda _: finished.set())
+                if not tasks[0].done():
+                    finished.wait(timeout=1)  # Not for long, to notice workers that have joined.
                 while tasks and tasks[0].done():
                     yield from tasks.popleft().result()
 
@@ -106,19 +106,24 @@ class Cluster(Workers):
         (result,) = self.stream(_call_each, [function], batch=1)
         return result
 
-    def _size(self) -> int:
-        """Count the workers, as one if there is none: a queue such as Slurm's may yet send some."""
-        workers = len(self._client.nthreads())
-        if not workers and not self._deserted:
+    def _submit(self, work: bytes, items: object, workers: list[str]) -> Any:
+        # Among named workers Dask picks the least busy. Else any with a spare thread might do.
+        where = {"workers": workers, "allow_other_workers": True} if workers else {}
+        parcel = self._surroundings, work, pickle.dumps(items)
+        return self._client.submit(_perform, *parcel, pure=False, **where)
+
+    def _workers(self) -> list[str]:
+        workers = list(self._client.nthreads())
+        if not workers and not self._deserted:  # A queue such as Slurm's may yet send some.
             self._progress.say("The scheduler has no workers. Waiting for one.")
         self._deserted = not workers
-        return max(workers, 1)
+        return workers
 
 
 @contextlib.contextmanager
 def connect(address: str) -> Iterator[Any]:
     try:
-        client = distributed.Client(address, timeout=_CONNECTING_SECONDS)
+        client = distributed.Client(address, timeout=_CONNECTING_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise ClusterError(
             f"Cannot reach a Dask scheduler at {address!r}: {error}. "

@@ -8,7 +8,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from joblib import cpu_count
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from .environment import environment
 from .errors import DeviceError
@@ -27,17 +27,19 @@ def allowed_cores() -> int:
         return min(int(wish), os.cpu_count() or 1)
     cores = int(cpu_count())
     # Slurm holds a job to its share only where the site has set that up.
-    return min(cores, int(os.environ.get("SLURM_CPUS_PER_TASK") or cores))
+    share = os.environ.get("SLURM_CPUS_PER_TASK", "")
+    return min(cores, int(share) or cores) if share.isdecimal() else cores
 
 
 @contextlib.contextmanager
 def using_threads(count: int | None) -> Iterator[None]:
     """Hold this process to `count` cores, or to those allowed, BLAS included."""
-    with (
-        environment({} if count is None else {THREADS_VARIABLE: str(count)}),
-        threadpool_limits(allowed_cores(), user_api="blas"),
-    ):
-        yield
+    with environment({} if count is None else {THREADS_VARIABLE: str(count)}):
+        blas, cores = ThreadpoolController().select(user_api="blas"), allowed_cores()
+        if THREADS_VARIABLE not in os.environ:  # A lower limit of the user's own then stands.
+            cores = min([cores, *(library["num_threads"] for library in blas.info())])
+        with blas.limit(limits=cores):
+            yield
 
 
 @contextlib.contextmanager

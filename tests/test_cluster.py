@@ -15,7 +15,7 @@ from bioensemble.system import cluster
 from bioensemble.system.errors import ClusterError, RecipeError
 from bioensemble.system.progress import SILENT, Progress
 from bioensemble.system.workers import open_workers
-from bioensemble.training import cnn_task, svm_task, train
+from bioensemble.training import cache, cnn_task, svm_task, train
 from bioensemble.training.evaluation.crossval import crossval
 
 
@@ -50,7 +50,8 @@ def spread(dask, folders, tmp_path, monkeypatch):
     def spread(work):
         monkeypatch.setenv("BIOENSEMBLE_CACHE", str(tmp_path / "local-cache"))
         work(tmp_path / "local", threads=1)
-        monkeypatch.setenv("BIOENSEMBLE_CACHE", str(tmp_path / "shared-cache"))
+        monkeypatch.delenv("BIOENSEMBLE_CACHE")
+        monkeypatch.setattr(cache, "user_cache_path", lambda name: tmp_path / "default-cache")
         monkeypatch.delattr(svm_task, "fit_head")
         monkeypatch.delattr(cnn_task, "fine_tune")
         work(tmp_path / "spread", threads=1, scheduler=dask[0])

@@ -29,7 +29,7 @@ from ..system.progress import SILENT, Progress
 Rows = NDArray[np.intp]
 
 MAX_IMAGES = 100_000
-"""SVMs hold every image's features, which for `standard` takes about 8 GB at this size."""
+"""SVMs hold every image's features, which for `standard` on RGB takes about 8 GB at this size."""
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from ..models.extraction import Features
 from ..models.manifest import hash_file
 from ..models.members import run_svms
 from ..models.runtime import Graph, to_host
+from ..system.errors import ModelError
 from .cache import build_once, cache_entry
 from .calibration import Scores, log_losses
 from .corpus import Rows
@@ -56,22 +57,26 @@ class Int8Trial:
         if len(held_out) < FEWEST_IMAGES or not math.isinf(job.request.deadline):
             return {}
         rows = held_out[spread_over_classes(job.corpus.targets[held_out], MOST_IMAGES)]
-        used = (source for member in self.members.values() for source in member.sources)
-        frozen = {source.store: source for source in used if isinstance(source, FrozenSource)}
-        twins = {store: twin for store, source in frozen.items() if (twin := self._twin(source))}
-        fill_stores(
-            list(twins.values()),
-            job,
-            job.request.progress,
-            corpus=job.corpus.take(rows),
-            device="cpu",
-            label="Trying int8",
-        )
+        used = [source for member in self.members.values() for source in member.sources]
         kept: dict[FeatureStore, GraphSource] = {}
-        for store, twin in twins.items():
-            if self._holds(kept | {store: twin}, rows):
-                kept[store] = twin
+        for source in {s.store: s for s in used if isinstance(s, FrozenSource)}.values():
+            try:
+                if twin := self._twin(source):
+                    self._fill(source, twin, rows)
+                    if self._holds(tried := kept | {source.store: twin}, rows):
+                        kept = tried
+            except (ModelError, MemoryError) as error:
+                job.request.progress.say(f"{source.name} stays in float. {error}")
         return kept
+
+    def _fill(self, source: Source, twin: Source, rows: Rows) -> None:
+        """Members outlast their features in the cache, so float ones may be lacking too."""
+        job, progress, sample = self.job, self.job.request.progress, self.job.corpus.take(rows)
+        for member in self.members.values():
+            if any(other.store is source.store for other in member.sources):
+                fill_stores(member.sources, job, progress, corpus=sample)
+        label = f"{source.name}: trying int8"
+        fill_stores([twin], job, progress, corpus=sample, device="cpu", label=label)
 
     def _twin(self, source: FrozenSource) -> GraphSource | None:
         job, network = self.job, source.extractor

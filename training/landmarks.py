@@ -18,7 +18,7 @@ from .graphs import GraphBuilder
 from .scaling import Scaling, ScalingRule
 from .splits import spread_over_classes
 
-LANDMARKS = 1000
+_MOST_POINTS = 1000
 _WHITENING_IMAGES = 8000
 _AXES = 192
 _LEAST_VARIANCE = 0.01
@@ -73,7 +73,7 @@ class Landmarks:
         rows = rows[spread_over_classes(targets[rows], _WHITENING_IMAGES)]
         features, targets = features[rows], targets[rows]
         random, classes = np.random.default_rng(0), np.unique(targets)
-        most = max(LANDMARKS // len(classes), 5)
+        most = max(_MOST_POINTS // len(classes), 5)
         chosen = [random.permutation(np.flatnonzero(targets == c))[:most] for c in classes]
         whitening = _Whitening.fit(features)
         points = whitening.apply(features[np.concatenate(chosen)])

@@ -105,7 +105,7 @@ class Recipe(Schema):
     @property
     def networks(self) -> list[CnnMember | FrozenMember]:
         """Those inside joint members too."""
-        parts = (m.parts if m.kind == "joint" else (m,) for m in self.members)
+        parts = ((m,) if m.kind == "cnn" else ingredients(m) for m in self.members)
         return [part for of_member in parts for part in of_member if part.kind != "descriptor"]
 
     def _leaves(self) -> Iterator[Member]:

@@ -76,10 +76,20 @@ class DescriptorSource(SvmSource):
         if not isinstance(descriptor, Learner):
             return descriptor
         # The lowest digests are a fair sample, which a few more images seldom change.
-        corpus = self._job.corpus
-        rows = np.argsort(corpus.digests)[:_LEARNING_IMAGES]
-        images = (self._job.preparation.load(corpus.images[row]) for row in rows)
-        return descriptor.fit(images, seed=self._job.request.seed)
+        job = self._job
+        sample = job.corpus.take(np.argsort(job.corpus.digests)[:_LEARNING_IMAGES])
+
+        def learn(folder: Path) -> None:
+            learnt = descriptor.fit(map(job.preparation.load, sample.images), seed=job.request.seed)
+            saved = SavedDescriptor.of(self.name, learnt)
+            (folder / "descriptor.json").write_text(saved.model_dump_json())
+
+        # Cached, because it rounds differently on other threads, and is the key to the features.
+        key = self.name, job.preparation, job.request.seed, sample.digests
+        entry = build_once(cache_entry("networks", *key), learn)
+        return SavedDescriptor.model_validate_json(
+            (entry / "descriptor.json").read_text()
+        ).restore()
 
     @property
     def identity(self) -> object:

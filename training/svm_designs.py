@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from ..features.clm import Clm
 from ..features.descriptor import Descriptor
 from .corpus import Corpus
-from .large_svm import EXACT_IMAGES
+from .large_svm import EXACT_IMAGES, LANDMARKS
 from .recipe import SvmRule
 from .scaling import ScalingRule
 from .svm import SEARCH_IMAGES, Setting
@@ -61,8 +61,11 @@ def design_svms(rule: SvmRule, layouts: Sequence[Layout]) -> list[Design]:
         setting = Setting(0.1, 1000, balanced=False)
         return [Design([Block(0, columns, scaling)], setting) for columns in parts]
     blocks = []
+    stages = sum(layout.whole.stop for layout in layouts if layout.descriptor is None)
     for source, layout in enumerate(layouts):
         parts, scaling = _tuned(layout)
+        if layout.descriptor is None and stages > WIDE:  # Images of very many channels.
+            scaling = ScalingRule(components=COMPONENTS)
         # Else the widest would drown the rest: 36 values of colour count as much as a network.
         if len(layouts) > 1 or layout.descriptor is None:
             scaling = replace(scaling, variance=1 / len(parts))
@@ -82,10 +85,13 @@ def _tuned(layout: Layout) -> tuple[list[slice], ScalingRule]:
 def rough_seconds(designs: Sequence[Design], corpus: Corpus) -> float:
     """Guess how long fitting takes, from rates measured on two cores."""
     count, machines = len(corpus), len(corpus.classes)
-    pairs = count * (count if count <= EXACT_IMAGES else EXACT_IMAGES / 3)
     seconds = 0.0
     for design in designs:
         width = sum(b.rule.components or b.columns.stop - b.columns.start for b in design.blocks)
-        searched = 0 if design.setting else min(pairs, SEARCH_IMAGES**2)
-        seconds += 0.1 + pairs * (2e-11 * width + 2e-8 * machines) + searched * 1e-7 * machines
+        searched = 0 if design.setting else min(count, SEARCH_IMAGES) ** 2
+        seconds += 0.1 + searched * 1e-7 * machines
+        if count <= EXACT_IMAGES:
+            seconds += count**2 * (2e-11 * width + 2e-8 * machines)
+        else:
+            seconds += 15 + count * LANDMARKS * (width + 2 * LANDMARKS) * 4e-11
     return seconds

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import onnx
 import pytest
@@ -9,6 +11,7 @@ from bioensemble.models import int8 as runtime_int8
 from bioensemble.models.int8 import LARGEST_WEIGHT, multiplies_exactly
 from bioensemble.models.networks import Network
 from bioensemble.training import int8, train
+from bioensemble.training.cache import cache_root
 from bioensemble.training.networks.export import export_network
 from bioensemble.training.networks.quantizing import quantize_dynamic, scheme_for
 
@@ -96,3 +99,13 @@ def test_matrix_products_are_scaled_to_each_tile_and_depthwise_networks_left_alo
     assert largest_weight(tmp_path / "int8.onnx") == LARGEST_WEIGHT
     found, expected = (Network(tmp_path / n).of_tile(tiles[0]) for n in ("int8.onnx", "products"))
     assert_allclose(found, expected, atol=0.02 * np.abs(expected).max())
+
+
+def test_a_cached_member_whose_features_were_trimmed_away_gets_them_back(
+    textures, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(int8, "FEWEST_IMAGES", 4)
+    images, labels = textures({"fine": 10, "rough": 10}, seed=5)
+    first = train(images, tmp_path, labels=labels, members="joint:resnet18+lbp")
+    shutil.rmtree(cache_root() / "features")
+    assert train(images, tmp_path, labels=labels, members="joint:resnet18+lbp").id == first.id

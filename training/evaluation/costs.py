@@ -36,5 +36,5 @@ def measure_costs(model: Ensemble, images: Sequence[ImageSource]) -> tuple[dict[
         batches = extract(sample, preparation, [model.extractors[s] for s in member.sources])
         return cost(lambda: [member.scores(batch.features) for batch in batches], member.size)
 
-    whole = cost(lambda: model.predict(sample), sum(member.size for member in model.members))
+    whole = cost(lambda: model.predict(sample), model.size)
     return {member.name: alone(member) for member in model.members}, whole

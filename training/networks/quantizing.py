@@ -1,6 +1,7 @@
 """An int8 version of an exported network, by ONNX Runtime's own tools."""
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -9,6 +10,7 @@ import onnx
 from numpy.typing import NDArray
 from onnxruntime import quantization
 
+from ...system.errors import ModelError
 from .export import silence
 
 Scheme = Literal["dynamic", "static"]
@@ -32,7 +34,7 @@ def scheme_for(network: Path) -> Scheme | None:
 
 
 def quantize_dynamic(network: Path, output: Path) -> None:
-    with silence():
+    with _quantizing():
         quantization.quantize_dynamic(
             onnx.load(network), output, op_types_to_quantize=["MatMul"], **_WEIGHTS
         )
@@ -40,7 +42,7 @@ def quantize_dynamic(network: Path, output: Path) -> None:
 
 def quantize_static(network: Path, output: Path, tiles: Iterable[NDArray[np.float32]]) -> None:
     """Fit the ranges of activations to some (C, side, side) tiles."""
-    with silence():
+    with _quantizing():
         quantization.quantize_static(
             onnx.load(network),
             output,
@@ -49,6 +51,15 @@ def quantize_static(network: Path, output: Path, tiles: Iterable[NDArray[np.floa
             op_types_to_quantize=["Conv", "Relu", "Add", "MaxPool"],
             **_WEIGHTS,
         )
+
+
+@contextlib.contextmanager
+def _quantizing() -> Iterator[None]:
+    try:
+        with silence():
+            yield
+    except Exception as error:  # The tools' errors share no narrower base.
+        raise ModelError(f"ONNX Runtime cannot quantize it: {error}") from error
 
 
 class _Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
