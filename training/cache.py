@@ -13,7 +13,7 @@ from pydantic_core import to_json
 
 from ..system.atomic import scratch_folder
 
-REVISION = 1
+REVISION = 2
 """Raise this with any change to what a feature or a trained member comes out as."""
 
 CACHE_VARIABLE = "BIOENSEMBLE_CACHE"

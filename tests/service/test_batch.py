@@ -32,9 +32,9 @@ def test_each_group_gets_the_mean_of_its_images(run, model_folder, wells):
     images, groups = read(wells / "s.csv"), read(wells / "s-groups.csv")
     columns = ["group", "label", "images", "failed", "agreement", "novel"]
     assert [[row[name] for name in columns] for row in groups] == [
-        ["w1", "rough", "4", "0", "0.750", "false"],
-        ["w2", "fine", "2", "1", "1.000", "false"],
-        ["w3", "", "0", "1", "0.000", "false"],
+        ["w1", "rough", "4", "0", "0.750000", "false"],
+        ["w2", "fine", "2", "1", "1.000000", "false"],
+        ["w3", "", "0", "1", "0.000000", "false"],
     ]
     mean = np.mean([float(row["p_rough"]) for row in images if row["group"] == "w1"])
     assert float(groups[0]["confidence"]) == pytest.approx(mean, abs=1e-5)

@@ -57,7 +57,7 @@ def test_a_biologist_signs_in_scores_a_tiff_and_downloads_the_table(
     assert find(".label")[0].text == "rough"
     assert "is not a TIFF" in find(".failed .message")[0].text
     assert [image.get_property("naturalWidth") for image in find("img[src]")] == [512, 512]
-    assert (len(find("progress")), len(find(".votes tr"))) == (3, 4)
+    assert (len(find("progress")), len(find(".votes tr"))) == (3, 5)
 
     press(Keys.TAB, Keys.ENTER)
     until(lambda: (tmp_path / "scores.csv").exists() and (tmp_path / "scores.csv").stat().st_size)

@@ -69,10 +69,11 @@ def test_a_limit_that_is_no_size_is_refused_before_any_work(limit, size, tmp_pat
         train(tmp_path / "nowhere", tmp_path / "model")
 
 
+@pytest.mark.heavy
 def test_runs_at_once_share_a_cache_that_each_empties(limit, folders, tmp_path):
     limit("0")
     script = "import sys; from bioensemble.training import train\n"
-    script += "for _ in range(2): train(sys.argv[1], sys.argv[2], members='lbp,col,hog')"
+    script += "for _ in range(4): train(sys.argv[1], sys.argv[2], members='lbp,col,hog')"
     runs = [
         subprocess.Popen([sys.executable, "-c", script, folders / "known", tmp_path / name])
         for name in "ab"
