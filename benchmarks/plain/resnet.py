@@ -13,7 +13,7 @@ import torch
 import torchvision
 from PIL import Image
 
-BATCH = 8  # The quickest of 4 to 64 on a CPU, as is the layout.
+BATCH = 16  # The quickest of 4 to 64 on a CPU, as is the layout.
 
 
 @torch.inference_mode()
