@@ -61,9 +61,10 @@ def main():
         table = write_rows(folder / "images.csv", evenly(read_rows(options.table), options.count))
 
         def twice(name, *arguments, suffix=""):
-            """Tuning rounds differently on more threads, so the local run has one too."""
+            """Sums round differently on more threads, so every process has one."""
+            arguments = (*arguments, "--threads", 1)
             here, there = (folder / f"{name}-{where}{suffix}" for where in ("local", "cluster"))
-            local = bioensemble(name, *arguments, "-o", here, "--threads", 1)
+            local = bioensemble(name, *arguments, "-o", here)
             with cluster(kill_after=0.25 * local.seconds) as address:
                 spread = bioensemble(name, *arguments, "-o", there, "--scheduler", address)
             print(f"{name}: {local.seconds:.0f} s on one thread, {spread.seconds:.0f} s spread")

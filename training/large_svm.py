@@ -29,12 +29,25 @@ def fit_large_svm(
 ) -> tuple[Svm, Scores]:
     """Fit on all images, and also give each image's scores from a fit without its fold."""
     setting = fixed or search_settings(features, targets, folds)[0]
-    chosen = features[spread_over_classes(targets, LANDMARKS)].astype(np.float64)
+    spread = spread_over_classes(targets, LANDMARKS // 3)
+    rough, _ = _fit(features, targets, np.full_like(folds, NEVER), spread, setting)
+    # As with support vectors, it is the doubtful images that shape the boundary.
+    scores = np.concatenate([rough.scores(features[rows]) for rows in _chunks(len(targets))])
+    is_true = np.eye(scores.shape[1], dtype=bool)[targets]
+    margins = scores[is_true] - np.where(is_true, -np.inf, scores).max(axis=1)
+    margins[spread] = -np.inf
+    return _fit(features, targets, folds, np.argsort(margins, kind="stable")[:LANDMARKS], setting)
+
+
+def _fit(
+    features: Features, targets: Rows, folds: Rows, landmarks: Rows, setting: Setting
+) -> tuple[Svm, Scores]:
+    chosen = features[landmarks].astype(np.float64)
     mapping = Nystroem(gamma=setting.gamma, n_components=len(chosen), random_state=0).fit(chosen)
     mapped = np.ones(
         (len(targets), len(chosen) + 1), np.float32
     )  # The last column is the offset's.
-    for rows in _chunks(np.arange(len(targets))):
+    for rows in _chunks(len(targets)):
         mapped[rows, :-1] = mapping.transform(features[rows].astype(np.float64))
 
     signs = 2 * np.eye(targets.max() + 1)[targets] - 1
@@ -50,15 +63,15 @@ def fit_large_svm(
         held_out[folds == fold] = mapped[folds == fold] @ _solve(total - sums[fold], setting)
     solution = _solve(total, setting)
     weights = mapping.normalization_.T @ solution[:-1]
-    landmarks = mapping.components_.astype(np.float32)
-    return Svm(setting.gamma, landmarks, weights, solution[-1]), held_out
+    support = mapping.components_.astype(np.float32)
+    return Svm(setting.gamma, support, weights, solution[-1]), held_out
 
 
 def _normal_equations(mapped: Features, signs: Matrix, importance: Matrix, rows: Rows) -> Matrix:
     """Give both sides next to each other, as (F, F + classes)."""
     width = mapped.shape[1]
     total = np.zeros((width, width + signs.shape[1]))
-    for chunk in _chunks(rows):
+    for chunk in map(rows.__getitem__, _chunks(len(rows))):
         both = np.hstack([mapped[chunk], signs[chunk]]) * np.sqrt(importance[chunk, None])
         total += (both.T @ both)[:width]
     return total
@@ -70,5 +83,5 @@ def _solve(equations: Matrix, setting: Setting) -> Matrix:
     return np.asarray(linalg.cho_solve(linalg.cho_factor(penalised), equations[:, width:]))
 
 
-def _chunks(rows: Rows) -> Iterator[Rows]:
-    return (rows[start : start + _CHUNK] for start in range(0, len(rows), _CHUNK))
+def _chunks(count: int) -> Iterator[slice]:
+    return (slice(start, start + _CHUNK) for start in range(0, count, _CHUNK))
