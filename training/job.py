@@ -1,7 +1,7 @@
 """What the members of one model share while they are trained, and what each leaves behind."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -123,6 +123,12 @@ class Estimate:
 
     fixed: float = 0.0
     flexible: float = 0.0
+    shared: Mapping[object, float] = field(default_factory=dict)
+    """Parts of `fixed` that only the first task to need them pays for."""
+
+    def after(self, paid: Container[object]) -> "Estimate":
+        saved = sum(seconds for part, seconds in self.shared.items() if part in paid)
+        return Estimate(self.fixed - saved, self.flexible)
 
     @property
     def total(self) -> float:

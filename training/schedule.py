@@ -47,13 +47,17 @@ class Schedule:
                 self._waiting[member] = Estimate() if task.cached else task.estimate()
         # Networks come last, since they alone can adapt to the time that is left.
         order = sorted(self._waiting.items(), key=lambda e: (e[1].flexible > 0, e[1].total))
-        self._waiting = dict(order)
+        self._waiting.clear()
+        paid: set[object] = set()
+        for member, estimate in order:
+            self._waiting[member] = estimate.after(paid)
+            paid.update(estimate.shared)
         total = sum(estimate.total for estimate in self._waiting.values())
         hurried = total > self._seconds_left()
         self._progress.say(
             f"Plan: {_duration(total)}" + (", to be cut to the time limit." if hurried else ".")
         )
-        for member, estimate in order:
+        for member, estimate in self._waiting.items():
             self._progress.say(f"  {self._tasks[member].name}: {_duration(estimate.total)}")
 
     def run(self) -> None:

@@ -23,6 +23,8 @@ from .recipe import DescriptorMember, FrozenMember
 from .svm_designs import Layout
 
 _LEARNING_IMAGES = 200
+_EXPORTED_SPEED = 2.0
+"""Roughly how many times as fast as torch an exported network is."""
 
 
 @dataclass(frozen=True)
@@ -161,7 +163,7 @@ class FrozenSource(SvmSource):
         network(tiles)  # The first call sets the libraries up.
         start = time.monotonic()
         network(tiles)[0].cpu()
-        per_tile = (time.monotonic() - start) / len(tiles)
+        per_tile = (time.monotonic() - start) / len(tiles) / _EXPORTED_SPEED
         facts = (job.corpus.facts[row] for row in missing)
         count = sum(job.preparation.sizing.count(f.height, f.width) for f in facts)
         return per_tile * count + (0 if self._entry.exists() else EXPORT_SECONDS)

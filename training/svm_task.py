@@ -40,8 +40,9 @@ class SvmTask:
         return self._entry.exists()
 
     def estimate(self) -> Estimate:
-        features = sum(source.seconds() for source in self.sources)
-        return Estimate(features + rough_seconds(self._designs(), self._job.corpus))
+        features: dict[object, float] = {source.store: source.seconds() for source in self.sources}
+        fitting = rough_seconds(self._designs(), self._job.corpus)
+        return Estimate(sum(features.values()) + fitting, shared=features)
 
     def run(self, flexible_seconds: float, progress: Progress) -> Fitted:
         build_once(self._entry, lambda folder: self._fit(folder, progress))

@@ -107,3 +107,11 @@ def test_members_that_are_trained_already_survive_any_limit(clock, outcome):
 def test_a_failed_export_costs_only_its_own_member(clock, outcome):
     broken = Work(clock, "a", 1, error=ModelError("It is not finite."))
     assert outcome(math.inf, broken, Work(clock, "b", 1)) == (["b"], {"a": "It is not finite"})
+
+
+def test_features_that_members_share_are_planned_once(clock, outcome, listener):
+    first, second = Work(clock, "a", 50), Work(clock, "b", 52, really=2)
+    for work in (first, second):
+        work.expected = Estimate(work.expected.fixed, shared={"network": 48})
+    assert outcome(60, first, second) == (["a", "b"], {})
+    assert listener.lines[0] == "Plan: about 54 s."

@@ -26,11 +26,20 @@ class Intake(nn.Module):
 
     def forward(self, tiles: Tensor) -> Tensor:
         if self.resizes and tiles.shape[-2:] != (self.side, self.side):
-            # Bilinear weights would blur texture unevenly at ratios close to one.
-            tiles = functional.interpolate(tiles, size=(self.side, self.side), mode="bicubic")
+            tiles = _resize(tiles, self.side)
         if self.order != list(range(tiles.shape[1])):
             tiles = tiles[:, self.order]
         return (tiles - self.mean) / self.std
+
+
+def _resize(tiles: Tensor, side: int) -> Tensor:
+    """Resize squares by two matrix products, which ONNX Runtime runs far faster than its Resize."""
+    identity = torch.eye(tiles.shape[-1], device=tiles.device)[None, None]
+    with torch.autocast(tiles.device.type, enabled=False):
+        # Bilinear weights would blur texture unevenly at ratios close to one.
+        weights = functional.interpolate(identity, (side, tiles.shape[-1]), mode="bicubic")[0, 0]
+        rows = torch.einsum("ncyx,bx->ncyb", tiles, weights)
+        return torch.einsum("ay,ncyb->ncab", weights, rows)
 
 
 def in_threes(channels: int) -> list[int]:
