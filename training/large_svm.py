@@ -27,7 +27,10 @@ _CHUNK = 2048
 def fit_large_svm(
     features: Features, targets: Rows, folds: Rows, fixed: Setting | None = None
 ) -> tuple[Svm, Scores]:
-    """Fit on all images, and also give each image's scores from a fit without its fold."""
+    """Fit on all images, and also give each image's scores from a fit without its fold.
+
+    The setting and the landmarks are chosen once, on all folds.
+    """
     setting = fixed or search_settings(features, targets, folds)[0]
     spread = spread_over_classes(targets, LANDMARKS // 3)
     rough, _ = _fit(features, targets, np.full_like(folds, NEVER), spread, setting)
@@ -44,9 +47,8 @@ def _fit(
 ) -> tuple[Svm, Scores]:
     chosen = features[landmarks].astype(np.float64)
     mapping = Nystroem(gamma=setting.gamma, n_components=len(chosen), random_state=0).fit(chosen)
-    mapped = np.ones(
-        (len(targets), len(chosen) + 1), np.float32
-    )  # The last column is the offset's.
+    # The last column stays one, for the offset.
+    mapped = np.ones((len(targets), len(chosen) + 1), np.float32)
     for rows in _chunks(len(targets)):
         mapped[rows, :-1] = mapping.transform(features[rows].astype(np.float64))
 

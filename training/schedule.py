@@ -31,6 +31,7 @@ class Schedule:
         self._deadline = deadline - _SAVING_SECONDS
         self._progress = progress
         self._waiting: dict[Member, Estimate] = {}
+        self._paid: set[object] = set()
 
     def plan(self, failures: Mapping[Member, str]) -> None:
         """Estimate each task that has not failed elsewhere already, and tell the user."""
@@ -47,23 +48,21 @@ class Schedule:
                 self._waiting[member] = Estimate() if task.cached else task.estimate()
         # Networks come last, since they alone can adapt to the time that is left.
         order = sorted(self._waiting.items(), key=lambda e: (e[1].flexible > 0, e[1].total))
-        self._waiting.clear()
-        paid: set[object] = set()
-        for member, estimate in order:
-            self._waiting[member] = estimate.after(paid)
-            paid.update(estimate.shared)
-        total = sum(estimate.total for estimate in self._waiting.values())
+        self._waiting = dict(order)
+        remaining = self._remaining()
+        total = sum(estimate.total for estimate in remaining.values())
         hurried = total > self._seconds_left()
         self._progress.say(
             f"Plan: {_duration(total)}" + (", to be cut to the time limit." if hurried else ".")
         )
-        for member, estimate in self._waiting.items():
+        for member, estimate in remaining.items():
             self._progress.say(f"  {self._tasks[member].name}: {_duration(estimate.total)}")
 
     def run(self) -> None:
-        for member, estimate in list(self._waiting.items()):
+        for member in list(self._waiting):
+            estimate = self._remaining()[member]
             seconds = self._allowance(estimate)
-            del self._waiting[member]
+            shared = self._waiting.pop(member).shared
             with self._or_leave_out(member):
                 # Until one member is trained there is no model, so the limit gives way.
                 may_give_up = bool(self.fitted) and estimate.total > 0
@@ -72,6 +71,7 @@ class Schedule:
                 watch = _Stopwatch(self._progress, self._seconds_left)
                 progress = watch if may_give_up else self._progress
                 self.fitted[member] = self._tasks[member].run(max(seconds, 1), progress)
+                self._paid.update(shared)
         if any(fitted.converged for fitted in self.fitted.values()):
             for member in [m for m, fitted in self.fitted.items() if not fitted.converged]:
                 del self.fitted[member]
@@ -79,12 +79,20 @@ class Schedule:
         elif self.fitted:
             self._progress.say("No network did better than chance on its own training images.")
 
+    def _remaining(self) -> dict[Member, Estimate]:
+        """Estimate the waiting tasks, each without what those before it compute too."""
+        remaining, paid = {}, set(self._paid)
+        for member, estimate in self._waiting.items():
+            remaining[member] = estimate.after(paid)
+            paid.update(estimate.shared)
+        return remaining
+
     def _allowance(self, estimate: Estimate) -> float:
         """Give this task its part of the time that the waiting tasks' fixed work leaves."""
         most = self._seconds_left() - estimate.fixed
         if math.isinf(most) or not estimate.flexible:
             return most
-        spare = self._seconds_left() - sum(e.fixed for e in self._waiting.values())
+        spare = self._seconds_left() - sum(e.fixed for e in self._remaining().values())
         fair = spare * estimate.flexible / sum(e.flexible for e in self._waiting.values())
         return min(max(fair, _SHORTEST_SCHEDULE * estimate.flexible), most)
 

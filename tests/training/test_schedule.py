@@ -115,3 +115,10 @@ def test_features_that_members_share_are_planned_once(clock, outcome, listener):
         work.expected = Estimate(work.expected.fixed, shared={"network": 48})
     assert outcome(60, first, second) == (["a", "b"], {})
     assert listener.lines[0] == "Plan: about 54 s."
+
+
+def test_a_member_that_is_left_out_pays_for_no_shared_features(clock, outcome):
+    costly = [Work(clock, name, 500) for name in "bc"]
+    for work in costly:
+        work.expected = Estimate(500, shared={"network": 495})
+    assert outcome(100, Work(clock, "a", 5), *costly, Work(clock, "cnn", 5, 50))[0] == ["a", "cnn"]

@@ -149,3 +149,8 @@ def test_a_large_set_gets_landmarks_of_every_class_and_exports_alike(monkeypatch
     assert (head.held_out.argmax(axis=1) == targets)[targets == 2].all()
     found = to_host(run_svms([Graph(tmp_path / "svm0.onnx")], sources))
     assert_allclose(found, head.scores(sources), atol=1e-3)
+
+
+def test_networks_on_very_many_channels_are_cut_to_components():
+    (design,) = design_svms("tuned", [Layout([1000] * 40), Layout([4], DESCRIPTORS["col"])])
+    assert [block.rule.components for block in design.blocks] == [64] * 40 + [None]
