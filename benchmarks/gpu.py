@@ -9,7 +9,7 @@ It trains on all folds but the first, from an empty cache, and tests on that one
 import argparse
 from pathlib import Path
 
-from harness import bioensemble, compare, errors, scratch, split_first_fold, write_rows
+from harness import bioensemble, compare, errors, read_rows, scratch, write_split
 
 
 def main():
@@ -18,17 +18,14 @@ def main():
     parser.add_argument("--preset", default="standard")
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     options = parser.parse_args()
-    known, new = split_first_fold(options.table)
     with scratch() as folder:
-        training, test = (
-            write_rows(folder / "known.csv", known),
-            write_rows(folder / "new.csv", new),
-        )
+        training, test = write_split(options.table, folder)
+        new = read_rows(test)
         model, device = folder / "model", options.device
         usage = bioensemble(
             "train", training, "-o", model, "--preset", options.preset, "--device", device
         )
-        print(f"train on {len(known)} images, {device}: {usage}", flush=True)
+        print(f"train on {len(read_rows(training))} images, {device}: {usage}", flush=True)
         tables = folder / "device.csv", folder / "reference.csv"
         for where, scores in zip((device, "cpu"), tables, strict=True):
             arguments = ["predict", model, test, "-o", scores, "--device", where]

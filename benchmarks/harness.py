@@ -73,6 +73,12 @@ def split_first_fold(table: Path) -> tuple[list[Row], list[Row]]:
     return [r for r in rows if r["fold"] != first], [r for r in rows if r["fold"] == first]
 
 
+def write_split(table: Path, folder: Path) -> tuple[Path, Path]:
+    """Write those two parts as tables."""
+    known, new = split_first_fold(table)
+    return write_rows(folder / "known.csv", known), write_rows(folder / "new.csv", new)
+
+
 def evenly(rows: Sequence[Row], count: int) -> list[Row]:
     count = min(count, len(rows))
     return [rows[number * len(rows) // count] for number in range(count)]

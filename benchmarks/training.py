@@ -11,7 +11,7 @@ import json
 import sys
 from pathlib import Path
 
-from harness import PLAIN, bioensemble, errors, measure, scratch, split_first_fold, write_rows
+from harness import PLAIN, bioensemble, errors, measure, read_rows, scratch, write_split
 
 
 def main():
@@ -19,12 +19,9 @@ def main():
     parser.add_argument("table", type=Path)
     parser.add_argument("--fastai-python", default=sys.executable)
     options = parser.parse_args()
-    known, new = split_first_fold(options.table)
     with scratch() as folder:
-        training, test = (
-            write_rows(folder / "known.csv", known),
-            write_rows(folder / "new.csv", new),
-        )
+        training, test = write_split(options.table, folder)
+        new = read_rows(test)
         ours = bioensemble("train", training, "-o", folder / "model", "--preset", "fast")
         bioensemble("predict", folder / "model", test, "-o", folder / "scores.csv")
         wrong = errors(folder / "scores.csv", new)
