@@ -6,11 +6,11 @@ import os
 import numpy as np
 
 from ..system.devices import Device
+from ..system.environment import INT8_VARIABLE
 from ..system.errors import DeviceError
 from .runtime import Graph
 from .tiny_graphs import INTEGER_PRODUCT
 
-INT8_VARIABLE = "BIOENSEMBLE_INT8"
 LARGEST_WEIGHT = 64
 """Without VNNI, x86 adds two products in 16 bits. That holds 2 * 255 * 64, and clips more."""
 

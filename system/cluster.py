@@ -16,17 +16,16 @@ from typing import Any, Self, TypeVar
 
 import distributed
 
-from .environment import environment
+from .environment import SETTINGS, THREADS_VARIABLE, environment
 from .errors import ClusterError
 from .progress import Progress
-from .threads import THREADS_VARIABLE, using_threads
+from .threads import using_threads
 from .workers import Workers
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _VERSION = version("bioensemble")
-_SETTINGS = ("BIOENSEMBLE_CACHE", "BIOENSEMBLE_DEVICE", "BIOENSEMBLE_INT8", THREADS_VARIABLE)
 _CONNECTING_SECONDS = 15
 _MOST_UNREAD = 64
 """Tasks per worker that may finish ahead of a slow one."""
@@ -46,7 +45,7 @@ class Surroundings:
 
     @classmethod
     def of_this_process(cls, shared: Sequence[Path]) -> Self:
-        settings = {name: os.environ[name] for name in _SETTINGS if os.environ.get(name)}
+        settings = {name: os.environ[name] for name in SETTINGS if os.environ.get(name)}
         return cls(Path.cwd(), shared, settings, _VERSION)
 
     @contextlib.contextmanager

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from typing import Literal
 
+from .environment import DEVICE_VARIABLE
 from .errors import DeviceError
 
 Device = Literal["cpu", "cuda"]
@@ -11,7 +12,7 @@ Device = Literal["cpu", "cuda"]
 
 def choose_device(wish: str | None, cuda_fault: Callable[[], str | None]) -> Device:
     """Resolve a wish, or else BIOENSEMBLE_DEVICE. `cuda_fault` says why CUDA fails, if it does."""
-    wish = (wish or os.environ.get("BIOENSEMBLE_DEVICE") or "auto").strip().lower()
+    wish = (wish or os.environ.get(DEVICE_VARIABLE) or "auto").strip().lower()
     if wish not in ("auto", "cpu", "cuda"):
         raise DeviceError(f"The device is auto, cpu or cuda, not {wish!r}.")
     if wish == "cpu":

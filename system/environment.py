@@ -4,6 +4,13 @@ import contextlib
 import os
 from collections.abc import Iterator, Mapping
 
+CACHE_VARIABLE = "BIOENSEMBLE_CACHE"
+DEVICE_VARIABLE = "BIOENSEMBLE_DEVICE"
+INT8_VARIABLE = "BIOENSEMBLE_INT8"
+THREADS_VARIABLE = "BIOENSEMBLE_THREADS"
+SETTINGS = (CACHE_VARIABLE, DEVICE_VARIABLE, INT8_VARIABLE, THREADS_VARIABLE)
+"""Those that a cluster's workers take over."""
+
 
 @contextlib.contextmanager
 def environment(variables: Mapping[str, str]) -> Iterator[None]:

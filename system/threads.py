@@ -10,13 +10,11 @@ from typing import TypeVar
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
-from .environment import environment
+from .environment import THREADS_VARIABLE, environment
 from .errors import DeviceError
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-THREADS_VARIABLE = "BIOENSEMBLE_THREADS"
 
 
 def allowed_cores() -> int:

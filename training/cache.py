@@ -12,11 +12,11 @@ from platformdirs import user_cache_path
 from pydantic_core import to_json
 
 from ..system.atomic import scratch_folder
+from ..system.environment import CACHE_VARIABLE
 
 REVISION = 2
 """Raise this with any change to what a feature or a trained member comes out as."""
 
-CACHE_VARIABLE = "BIOENSEMBLE_CACHE"
 KEY_LENGTH = 32
 
 

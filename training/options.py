@@ -18,11 +18,11 @@ from ..inputs.spelling import tidy
 from ..models.manifest import Manifest
 from ..models.runtime import scoring_device
 from ..system.devices import Device
-from ..system.environment import environment
+from ..system.environment import CACHE_VARIABLE, environment
 from ..system.errors import DataError, RecipeError
 from ..system.progress import SILENT, Progress
 from ..system.workers import LOCAL, Workers, open_workers
-from .cache import CACHE_VARIABLE, cache_root
+from .cache import cache_root
 from .cache_limit import leasing_cache
 from .hardware import training_device
 from .recipe import Recipe
