@@ -14,6 +14,9 @@ from .columns import channel_files, tabulate
 if TYPE_CHECKING:
     import pandas  # type: ignore[import-untyped]
 
+DO_NOT_TRUST = "Do not trust this label"
+"""What a person is told of a novel image, on every page and in the terminal."""
+
 
 @dataclass(frozen=True)
 class Prediction:
