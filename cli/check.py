@@ -10,7 +10,7 @@ from . import parameters as p
 from .terminal import Bars, complain, say, show_table
 
 
-@p.with_options(p.LABELLED_LAYOUT)
+@p.with_options(p.TRAINING_LAYOUT)
 def check(data: p.Data, groups: p.Groups = None, stack: p.Stack = None, **layout: Any) -> None:
     """Read every image of a data set, and say what would stop or mislead training."""
     from ..training.data.findings import check

@@ -98,9 +98,21 @@ LAYOUT = {
     "masks": _layout(Path, "DIR", "A mask for each image. Each object in it is a sample."),
     "object_size": _layout(int, "PIXELS", "The side of objects that a table gives as points."),
     "pixel_size": _layout(float, "UM", "In micrometres, for files that do not state it."),
+    "tiles": Annotated[
+        bool | None,
+        Option(
+            "--tiles/--no-tiles",
+            metavar="",
+            help="Cut images into tiles with tissue. Default: slides are cut.",
+            rich_help_panel="Layout",
+        ),
+    ],
 }
 LABELLED_LAYOUT = LAYOUT | {
     "label_column": _layout(str, "C", "The table's column of classes. Default: it is found.")
+}
+TRAINING_LAYOUT = LABELLED_LAYOUT | {
+    "tile_size": _layout(float, "UM", "The side of a slide's tiles, in micrometres.")
 }
 
 Command = TypeVar("Command", bound=Callable[..., None])

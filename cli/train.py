@@ -26,7 +26,7 @@ _SHARED = {
 }
 
 
-@p.with_options(_SHARED | p.LABELLED_LAYOUT)
+@p.with_options(_SHARED | p.TRAINING_LAYOUT)
 def train(
     data: p.Data,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the model.")],
@@ -47,7 +47,7 @@ def train(
     say(f"Saved model {model.id} in {output}, and its report as {report / 'report.html'}")
 
 
-@p.with_options(_SHARED | p.LABELLED_LAYOUT)
+@p.with_options(_SHARED | p.TRAINING_LAYOUT)
 def crossval(
     data: p.Data,
     output: p.ResultsFolder,

@@ -141,6 +141,7 @@ class Ensemble:
         masks: Where | None = None,
         object_size: int | None = None,
         pixel_size: float | None = None,
+        tiles: bool | None = None,
     ) -> Predictions:
         """Give a list with a prediction per image. One that cannot be scored has an `error`.
 

@@ -34,6 +34,8 @@ def train(
     masks: Where | None = None,
     object_size: int | None = None,
     pixel_size: float | None = None,
+    tiles: bool | None = None,
+    tile_size: float | None = None,
     preset: str | None = None,
     recipe: Where | None = None,
     members: str | Sequence[str] | None = None,
@@ -68,6 +70,8 @@ def train(
         masks: A folder with a mask for each image. Each object in it is then a sample.
         object_size: The side in pixels of objects that a table gives as points.
         pixel_size: In micrometres, for images that do not state it.
+        tiles: Cut every image into tiles with tissue, or none. By default, slides are cut.
+        tile_size: The side of such a tile, in micrometres. By default it suits the annotations.
         preset: "standard" by default, "fast", or another of `bioensemble list presets`.
         recipe: In its place, a TOML file of members.
         members: Or their names, such as ["ltp", "resnet18:gem", "frozen:resnet18"].

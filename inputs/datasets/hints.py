@@ -34,6 +34,10 @@ class Hints(Schema):
     """In pixels, for objects that are given as points."""
     pixel_size: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     """In micrometres, for images that do not state it."""
+    tiles: bool | None = None
+    """Whether to cut every image into tiles with tissue, or none. None cuts the slides."""
+    tile_size: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    """In micrometres, for training."""
     precedent: Precedent = Precedent()
     """No option, and outranked by all of them."""
 

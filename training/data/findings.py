@@ -48,6 +48,8 @@ def check(
     masks: Where | None = None,
     object_size: int | None = None,
     pixel_size: float | None = None,
+    tiles: bool | None = None,
+    tile_size: float | None = None,
     stack: str | None = None,
     progress: Progress | None = None,
 ) -> Findings:

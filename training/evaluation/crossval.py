@@ -53,6 +53,8 @@ def crossval(
     masks: Where | None = None,
     object_size: int | None = None,
     pixel_size: float | None = None,
+    tiles: bool | None = None,
+    tile_size: float | None = None,
     preset: str | None = None,
     recipe: Where | None = None,
     members: str | Sequence[str] | None = None,

@@ -52,6 +52,7 @@ def evaluate(
     masks: Where | None = None,
     object_size: int | None = None,
     pixel_size: float | None = None,
+    tiles: bool | None = None,
     anonymous: bool = False,
     progress: Progress | None = None,
 ) -> Metrics:
