@@ -14,7 +14,7 @@ from PIL.Image import Image
 
 from ..models.explanation import Explanation
 from ..models.pictures import FAILED_COLOUR, class_colours, with_heat
-from ..models.prediction import Prediction
+from ..models.prediction import DO_NOT_TRUST, Prediction
 
 _BLUE, _ORANGE = "#1f5f99", "#c2570c"
 _CLASSES_SHOWN = 8
@@ -59,7 +59,8 @@ def draw_objects(
     if counts[None]:
         keys.append(Patch(color=FAILED_COLOUR, label=f"{counts[None]:,}  could not be scored"))
     review = sum(p.review and not p.error for p in predictions)
-    flags = f"{review:,} to review  ·  {sum(p.novel for p in predictions):,} novel"
+    novel = sum(p.novel for p in predictions)
+    flags = f"{review:,} to review  ·  {novel:,} novel" + f' ("{DO_NOT_TRUST}")' * bool(novel)
     with _names_as_text():
         height = max(10 * picture.height / max(picture.size) + 0.5, 4)
         figure = Figure(figsize=(13, height), layout="constrained")
@@ -89,9 +90,10 @@ def _name(prediction: Prediction) -> str:
 
 
 def _title(prediction: Prediction) -> str:
-    flags = ["unsure: review it"] * prediction.review
-    flags += ["unlike the training images"] * prediction.novel
-    return "  ·  ".join([f"{_short(str(prediction.label))}, {prediction.confidence:.1%}", *flags])
+    label = _short(str(prediction.label))
+    if prediction.novel:
+        return f"{DO_NOT_TRUST} ({label}): the image is unlike the training images"
+    return f"{label}, {prediction.confidence:.1%}" + "  ·  unsure: review it" * prediction.review
 
 
 def _draw_probabilities(axes: Axes, prediction: Prediction) -> None:

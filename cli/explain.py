@@ -56,11 +56,15 @@ def explain(
 
 def _draw_image(model: "Ensemble", samples: Sequence["Sample"]) -> tuple[bytes, str]:
     from ..models.explanation import explain
+    from ..models.prediction import DO_NOT_TRUST
     from .drawing import draw
 
     explanation = explain(model, samples[0])
     prediction = explanation.prediction
-    return draw(explanation), f"{prediction.label}, {percent(prediction.confidence or 0)}"
+    summary = f"{prediction.label}, {percent(prediction.confidence or 0)}"
+    if prediction.novel:
+        summary += f". {DO_NOT_TRUST}: the image is unlike the training images"
+    return draw(explanation), summary
 
 
 def _draw_objects(model: "Ensemble", samples: Sequence["Sample"]) -> tuple[bytes, str]:

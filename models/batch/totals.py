@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from scipy.special import bdtrc
 
-from ..prediction import Prediction, likeliest
+from ..prediction import DO_NOT_TRUST, Prediction, likeliest
 
 _LEAST_FALSE_ALARMS = 0.02
 """What training aims at. A small training set may show none by luck."""
@@ -56,6 +56,8 @@ class Totals:
         """
         yield from (f"  {name}: {self._labels[name]}" for name in classes)
         yield f"To review: {self._review}. Novel: {self._novel}. Failed: {self.failed}."
+        if self._novel:
+            yield f'Novel means "{DO_NOT_TRUST}", however confident it is.'
         if self._empty:
             yield f"Fields without objects: {self._empty}."
         usual = max(false_alarms, _LEAST_FALSE_ALARMS)

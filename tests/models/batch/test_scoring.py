@@ -103,7 +103,8 @@ def test_only_far_more_novel_images_than_usual_bring_a_warning(novel, images, us
     totals = Totals()
     for number in range(images):
         totals.add(Prediction("", "a", 1.0, {"a": 1.0}, novel=number < novel))
-    assert ("far more" in " ".join(totals.summarise(["a"], usual))) == warned
+    said = " ".join(totals.summarise(["a"], usual))
+    assert ("far more" in said, "Do not trust this label" in said) == (warned, novel > 0)
 
 
 def test_no_stale_table_of_groups_stays_beside_new_scores(run, model_folder, wells):

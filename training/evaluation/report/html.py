@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import jinja2
 
 from ....models.local_paths import path_hider
+from ....models.prediction import DO_NOT_TRUST
 from ...members.base import Member
 from ...metrics.comparison import FEWEST_PAIRS
 from ...metrics.intervals import FEWEST_UNITS, RESAMPLES
@@ -54,6 +55,7 @@ def render_report(evaluation: Evaluation, *, anonymous: bool) -> bytes:
         manifest=manifest,
         runs_on=evaluation.model.runs_on,
         metrics=metrics,
+        do_not_trust=DO_NOT_TRUST,
         verdict=reach_verdict(evaluation, metrics),
         measures={k: title for k, title in _MEASURES.items() if getattr(metrics, k) is not None},
         groups=[(f"Group {n}" if anonymous else g, r) for n, (g, r) in enumerate(groups, start=1)],

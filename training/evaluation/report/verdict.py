@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ....models.prediction import DO_NOT_TRUST
 from ...metrics.intervals import FEWEST_UNITS
 from ...metrics.summary import WELL_CALIBRATED, Metrics
 from .subject import Evaluation
@@ -124,4 +125,5 @@ def _flags(metrics: Metrics) -> list[str]:
             f"{percent(review.mistakes_caught)} of the mistakes, and leave the rest "
             f"{percent(review.accuracy_of_rest)} right."
         )
-    return [*lines, f"{percent(metrics.novel)} were marked as unlike the training images."]
+    novel = f'{percent(metrics.novel)} were novel, or unlike the training images: "{DO_NOT_TRUST}".'
+    return [*lines, novel]
