@@ -18,7 +18,7 @@ from bioensemble.training.members.svm import heads as svm_heads
 from bioensemble.training.members.svm import nystroem as large_svm
 from bioensemble.training.members.svm.designs import Block, Design, design_svms
 from bioensemble.training.members.svm.heads import export_heads, fit_head
-from bioensemble.training.members.svm.solver import Setting, fit_svm
+from bioensemble.training.members.svm.solver import Setting, fit_svm, simplest
 
 
 def blobs(classes, width=6):
@@ -62,6 +62,16 @@ def test_the_search_separates_rings_in_any_unit(unit, least_squares):
     features, folds = np.float32(unit * features), np.arange(200) % 5
     _, held_out = fit_svm(features, targets, folds, least_squares=least_squares)
     assert (held_out.argmax(axis=1) == targets).all()
+
+
+@pytest.mark.parametrize(
+    ("smooth", "chosen"),
+    [([13, 8, 13, 8], 0), ([10.5, 10.5, 10.5, 10.6], 1), ([10.5], 1), ([9.5], 0)],
+    ids=["folds-disagree", "folds-agree", "one-fold", "one-fold-better"],
+)
+def test_a_weaker_ridge_must_win_by_a_standard_error(smooth, chosen):
+    losses = np.array([smooth, [10] * len(smooth)])
+    assert simplest([Setting(1, 4), Setting(1, 100)], losses) == chosen
 
 
 def test_held_out_scores_know_nothing_of_random_labels():

@@ -23,7 +23,7 @@ Matrix = NDArray[np.float64]
 
 HINGE_GRID = (0.25, 1.0, 3.0), (3.0, 30.0, 300.0)
 """Gamma, times the mean squared distance between training images, and the costs."""
-LEAST_SQUARES_GRID = (0.35, 1.0), (4.0, 20.0, 100.0)
+LEAST_SQUARES_GRID = (0.35, 1.0), (1.0, 4.0, 20.0, 100.0)
 SEARCH_IMAGES = 2000
 
 
@@ -105,10 +105,27 @@ def search_settings(
         settings += tried
         losses += [judge(s[judged], targets[judged]) for s in scores]
 
-    def best(evidence: NDArray[np.bool_]) -> Setting:
-        return settings[int(np.array(losses)[:, evidence[judged]].sum(axis=1).argmin())]
+    by_fold = np.array(losses) @ (folds[judged, None] == held_out_folds)
 
-    return best(judged), {fold: best(folds != fold) for fold in held_out_folds}
+    def best(evidence: Matrix) -> Setting:
+        # A hinge machine's cost stops mattering once it is high, whereas a ridge keeps on fitting.
+        return settings[simplest(settings, evidence) if least_squares else evidence.sum(1).argmin()]
+
+    others = {fold: np.delete(by_fold, n, axis=1) for n, fold in enumerate(held_out_folds)}
+    return best(by_fold), {fold: best(evidence) for fold, evidence in others.items()}
+
+
+def simplest(settings: Sequence[Setting], by_fold: Matrix) -> int:
+    """Find the lowest cost whose (settings, folds) losses are within a standard error of the best.
+
+    Where folds are slides or patients that disagree, this errs on the side of a smooth machine,
+    which travels better (the one-standard-error rule of Breiman et al. 1984).
+    """
+    totals, count = by_fold.sum(axis=1), by_fold.shape[1]
+    gaps = by_fold - by_fold[totals.argmin()]
+    errors = gaps.std(axis=1, ddof=1) * np.sqrt(count) if count > 1 else 0
+    tied = np.flatnonzero(gaps.sum(axis=1) <= errors)
+    return int(min(tied, key=lambda number: (settings[number].cost, totals[number])))
 
 
 def _calibrated_losses(scores: Scores, targets: Rows) -> Matrix:
