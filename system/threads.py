@@ -52,10 +52,10 @@ def thread_pool() -> Iterator[Executor]:
 
 
 def map_ahead(
-    function: Callable[[T], R], items: Iterable[T], pool: Executor | None = None
+    function: Callable[[T], R], items: Iterable[T], pool: Executor | None = None, *, ahead: int = 0
 ) -> Iterator[R]:
-    """Map in order on all cores, holding only a few results that have not been asked for yet."""
-    ahead = 2 * allowed_cores()
+    """Map in order on all cores, holding only a few results, or `ahead`, before they are due."""
+    ahead = max(ahead, 2 * allowed_cores())
     pending: deque[Future[R]] = deque()
     with contextlib.nullcontext(pool) if pool else thread_pool() as threads:
         for item in items:

@@ -150,8 +150,9 @@ def test_shuffled_epochs_decode_each_field_once(rows, table, decoded):
     means = sorted(zip(map(np.mean, expected), dataset.targets, strict=True))
     tiles, random = TileDataset.of(dataset, preprocessing), np.random.default_rng(0)
     decoded.clear()
-    for _ in range(2):
-        pixels, targets = map(np.concatenate, zip(*tiles.epoch(16, random), strict=True))
-        seen = sorted(zip(pixels.mean(axis=(1, 2, 3)), targets, strict=True))
-        np.testing.assert_allclose(seen, means, atol=0.01)
+    with tiles.decoding_once() as tiles:
+        for _ in range(2):
+            pixels, targets = map(np.concatenate, zip(*tiles.epoch(16, random), strict=True))
+            seen = sorted(zip(pixels.mean(axis=(1, 2, 3)), targets, strict=True))
+            np.testing.assert_allclose(seen, means, atol=0.01)
     assert list(decoded.values()) == [1] * FIELDS

@@ -1,9 +1,8 @@
 """Shuffled batches of tiles, decoded as they are needed, so memory is flat in the set's size."""
 
-import functools
+import contextlib
 import itertools
 import math
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -11,17 +10,19 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ....inputs.images.fields import by_field
+from ....inputs.images.fields import Sharing, by_field
 from ....inputs.images.reader import Sample
+from ....inputs.preprocessing.image_stats import Decoded
 from ....inputs.preprocessing.plan import Preprocessing
+from ....inputs.preprocessing.tiling import resampled
 from ....system.arrays import Rows
 from ....system.threads import map_ahead
-from ...cache.entries import cache_root
 from ...data.dataset import CheckedDataset
 from .settings import CnnSettings
+from .spool import Spool, Window, open_spool
 
 TILES_PER_VISIT = 4
-"""Drawn from a large field each time it is decoded: fewer waste decoding, more crowd a batch."""
+"""Drawn from a large field in each epoch. More would crowd a batch."""
 
 TileBatch = tuple[NDArray[np.float32], Rows]
 
@@ -36,6 +37,18 @@ class TiledImage:
     draws: int
     """How many of its tiles an epoch holds."""
 
+    def windows(self, opened: Sharing[Decoded] | None = None) -> list[Window]:
+        """Decode it, and cut out what each of its tiles shows."""
+        image, tiling = self.preprocessing.load(opened or self.source), self.preprocessing.tiling
+        if self.source.object:  # There are many, and half precision halves their room on disk.
+            image = image.astype(np.float16).astype(np.float32)
+        image = tiling.framed(image)
+        return [image[window] for window in tiling.windows(*image.shape[:2])]
+
+    def tile(self, window: Window) -> NDArray[np.float32]:
+        side = self.preprocessing.tiling.side
+        return np.ascontiguousarray(resampled(window, side, side).transpose(2, 0, 1))
+
 
 @dataclass(frozen=True)
 class TileDataset:
@@ -45,6 +58,7 @@ class TileDataset:
     classes: int
     of_patches: bool = False
     """Whether a part of a tile shows its class too. Objects cut out at their own sizes may not."""
+    spool: Spool | None = None
 
     @classmethod
     def of(cls, dataset: CheckedDataset, preprocessing: Preprocessing) -> Self:
@@ -86,41 +100,46 @@ class TileDataset:
     def batches_per_epoch(self, batch_size: int) -> int:
         return math.ceil(self.tiles_per_epoch / batch_size)
 
+    @contextlib.contextmanager
+    def decoding_once(self) -> Iterator[Self]:
+        """Lend a copy whose epochs are the same, but which keeps what it has decoded on disk."""
+        with open_spool() as spool:
+            self._cut_objects(spool)
+            yield replace(self, spool=spool)
+
     def epoch(self, batch_size: int, random: np.random.Generator) -> Iterator[TileBatch]:
         """Yield one pass, in batches of near-equal size so that the last is never a stray one."""
         order = random.permutation(len(self.images))
         visits = zip(order, random.integers(2**32, size=len(order)), strict=True)
-        visit = functools.partial(self._visit, self._objects)
-        tiles = itertools.chain.from_iterable(map_ahead(visit, visits))
+        # The next batch is made while a network learns from this one.
+        drawn = map_ahead(lambda visit: self._draw(*visit), visits, ahead=batch_size)
+        tiles = itertools.chain.from_iterable(drawn)
         for part in np.array_split(range(self.tiles_per_epoch), self.batches_per_epoch(batch_size)):
             pixels, targets = zip(*itertools.islice(tiles, len(part)), strict=True)
             yield np.stack(pixels), np.array(targets, np.intp)
 
-    @functools.cached_property
-    def _objects(self) -> dict[int, NDArray[np.float16]]:
-        """Cut the objects once, into a nameless file: in shuffled order each would cost a field."""
+    def _cut_objects(self, spool: Spool) -> None:
+        """Go field by field: in shuffled order each object would cost the decoding of one."""
         images = self.images
         fields = by_field([image.source for image in images])
-        rows = [row for own in fields for row in own if images[row].source.object]
-        if not rows:
-            return {}
-        shapes = []
-        with tempfile.TemporaryFile(dir=cache_root()) as file:
-            for preprocessing, own in itertools.groupby(rows, lambda n: images[n].preprocessing):
-                opened = preprocessing.opening(images[row].source for row in own)
-                for loaded in map_ahead(preprocessing.load, opened):
-                    file.write(loaded.astype(np.float16).tobytes())
-                    shapes.append(loaded.shape)
-            file.flush()
-            values = np.asarray(np.memmap(file, np.float16, mode="r"))
-        parts = np.split(values, np.cumsum(list(map(math.prod, shapes)))[:-1])
-        return dict(zip(rows, map(np.reshape, parts, shapes), strict=True))
+        objects = [row for own in fields for row in own if images[row].source.object]
+        for preprocessing, own in itertools.groupby(objects, lambda n: images[n].preprocessing):
+            rows = list(own)
+            opened = zip(rows, preprocessing.opening(images[n].source for n in rows), strict=True)
+            cut = map_ahead(lambda pair: images[pair[0]].windows(pair[1]), opened)
+            for row, windows in zip(rows, cut, strict=True):
+                spool.write(row, windows)
+                if spool.is_full:
+                    return
 
-    def _visit(
-        self, objects: dict[int, NDArray[np.float16]], visit: tuple[int, int]
-    ) -> list[tuple[NDArray[np.float32], int]]:
-        image, kept = self.images[visit[0]], objects.get(visit[0])
-        loaded = image.preprocessing.load(image.source) if kept is None else kept.astype(np.float32)
-        tiles = image.preprocessing.tiling.tiles(loaded)
-        drawn = np.random.default_rng(visit[1]).choice(len(tiles), image.draws, replace=False)
-        return [(tile, image.target) for tile in tiles[drawn]]
+    def _draw(self, row: int, seed: int) -> list[tuple[NDArray[np.float32], int]]:
+        """Choose an image's tiles for one epoch, and resize only those."""
+        image, spool, random = self.images[row], self.spool, np.random.default_rng(seed)
+        if spool and (count := spool.count(row)):
+            drawn = list(spool.read(row, random.choice(count, image.draws, replace=False)))
+        else:
+            windows = image.windows()
+            drawn = [windows[n] for n in random.choice(len(windows), image.draws, replace=False)]
+            if spool:
+                spool.write(row, windows)
+        return [(image.tile(window), image.target) for window in drawn]
