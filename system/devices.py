@@ -1,5 +1,6 @@
 """What `auto`, `cpu` and `cuda` mean, for any library that computes."""
 
+import re
 from collections.abc import Callable
 from typing import Literal
 
@@ -7,6 +8,14 @@ from .errors import DeviceError
 from .settings import settings
 
 Device = Literal["cpu", "cuda"]
+
+_OUT_OF_MEMORY = re.compile(
+    "MemoryError"  # Python, and torch on a GPU.
+    "|out of memory"  # CUDA.
+    "|_ALLOC(ATION)?_FAILED"  # cuBLAS and cuDNN.
+    "|DefaultCPUAllocator"  # Torch on a CPU.
+    "|Failed to allocate memory|is smaller than requested bytes"  # ONNX Runtime's arena.
+)
 
 
 def choose_device(requested: str | None, cuda_fault: Callable[[], str | None]) -> Device:
@@ -22,3 +31,8 @@ def choose_device(requested: str | None, cuda_fault: Callable[[], str | None]) -
     if requested == "cuda":
         raise DeviceError(f"CUDA was asked for but does not work: {fault}. Use --device cpu.")
     return "cpu"
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Tell it by its words, since most libraries have no class for it."""
+    return bool(_OUT_OF_MEMORY.search(repr(error)))

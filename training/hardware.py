@@ -37,12 +37,6 @@ def using_torch() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def is_out_of_memory(error: BaseException) -> bool:
-    # Torch's CPU allocator raises a plain RuntimeError.
-    is_torchs = type(error).__name__ == "OutOfMemoryError" or "DefaultCPUAllocator" in str(error)
-    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and is_torchs)
-
-
 @functools.cache
 def _cuda_fault() -> str | None:
     """Try a convolution: a GPU can be listed, yet be too old for this build of torch."""

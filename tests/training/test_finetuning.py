@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ from torch import nn
 from bioensemble.inputs.datasets.dataset import Dataset
 from bioensemble.training.data.dataset import CheckedDataset, require_sound
 from bioensemble.training.members.base import LeftOutError
+from bioensemble.training.members.cnn import loop
 from bioensemble.training.members.cnn.augmentation import crop, restain, turn, warp
 from bioensemble.training.members.cnn.loop import fine_tune
 from bioensemble.training.members.cnn.losses import quadratic_kappa, weighted_cross_entropy
@@ -58,6 +61,66 @@ def test_a_loss_that_is_no_number_leaves_the_member_out():
     member = CnnMember(topology="-", optimizer="sgd", learning_rate=1e30)
     with pytest.raises(LeftOutError, match="did not converge"):
         fine_tune(tiny_network(), member, lesson(8), device="cpu", seed=0)
+
+
+class Cramped(nn.Module):
+    """A network without batch norm, on a device that has room for so many tiles."""
+
+    def __init__(self, room):
+        super().__init__()
+        torch.manual_seed(0)
+        self.room, self.last = room, nn.Linear(1, 2)
+
+    def forward(self, tiles):
+        if len(tiles) > self.room:
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 20.00 MiB")
+        return self.last(tiles.mean(dim=(2, 3)) / 100)
+
+
+@pytest.mark.parametrize("loss", ["weighted-cross-entropy", "kappa"])
+def test_running_out_of_memory_halves_the_batch_and_learns_the_same(loss, listener, monkeypatch):
+    monkeypatch.setattr(loop, "_precision", lambda *_: torch.float32)
+    member = CnnMember(topology="-", optimizer="sgd", loss=loss, learning_rate=0.2, epochs=5)
+    roomy, cramped = Cramped(room=15), Cramped(room=4)
+    for network in (roomy, cramped):
+        fine_tune(network, member, lesson(15), device="cpu", seed=0, label="a", progress=listener)
+    torch.testing.assert_close(cramped.state_dict(), roomy.state_dict())
+    assert not torch.allclose(roomy.last.weight, Cramped(0).last.weight, atol=0.01)
+    assert listener.lines == ["a was short of memory, and took each batch in 4 parts."]
+
+
+def test_without_room_for_two_tiles_tuning_fails_and_frees_the_gpu(monkeypatch):
+    freed = []
+    monkeypatch.setattr(torch.cuda, "empty_cache", lambda: freed.append(True))
+    with pytest.raises(torch.OutOfMemoryError):
+        fine_tune(Cramped(room=1), CnnMember(topology="-"), lesson(8), device="cpu", seed=0)
+    assert freed
+
+
+@pytest.mark.parametrize("optimizer", ["adamw", "sgd"])
+def test_an_overflow_in_float16_costs_one_step_unless_every_step_has_one(optimizer, monkeypatch):
+    def tune(overflows):
+        network, calls = Cramped(room=8), itertools.count()
+        network.register_forward_hook(lambda _, __, y: y * (1e9 if overflows(next(calls)) else 1))
+        member = CnnMember(topology="-", optimizer=optimizer, learning_rate=0.2, epochs=40)
+        fine_tune(network, member, lesson(4), device="cpu", seed=0)
+        return network(torch.tensor([5.0, 205.0]).view(2, 1, 1, 1)).argmax(1).tolist()
+
+    monkeypatch.setattr(loop, "_precision", lambda *_: torch.float16)
+    assert tune(lambda step: step in (0, 20)) == [0, 1]
+    with pytest.raises(LeftOutError, match="did not converge"):
+        tune(lambda step: True)
+
+
+def test_steps_do_not_wait_for_the_values_of_tensors(monkeypatch):
+    member, tiles = CnnMember(topology="-", stain=0.1, augmentation="paper"), lesson(8)
+    batch = next(tiles.epoch(8, np.random.default_rng(0)))
+    with loop.Tuner(tiny_network(), member, tiles, "cpu") as tuner, monkeypatch.context() as patch:
+        waits = []
+        for name in ("item", "tolist", "__bool__", "__float__"):
+            patch.setattr(torch.Tensor, name, lambda _, name=name: waits.append(name))
+        tuner.step(batch, done=0.5)
+    assert waits == []
 
 
 def test_turns_are_the_eight_symmetries_of_a_square():

@@ -4,10 +4,10 @@ import contextlib
 import math
 from collections.abc import Iterator, Mapping
 
+from ...system.devices import is_out_of_memory
 from ...system.errors import ModelError
 from ...system.progress import Progress
 from ..cache.features import CachedExtractor
-from ..hardware import is_out_of_memory
 from ..members import cost_rank
 from ..members.base import Estimate, FittedMember, LeftOutError, Member, Task
 from .budget import NO_TIME, Budget

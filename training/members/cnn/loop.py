@@ -1,17 +1,22 @@
 """The loop that fine-tunes one network."""
 
 import contextlib
+import functools
 import itertools
 import math
 import time
-from collections.abc import Iterator
-from typing import Any
+import traceback
+from collections.abc import Callable, Iterator
+from types import TracebackType
+from typing import Any, Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
-from ....system.devices import Device
+from ....system.devices import Device, is_out_of_memory
 from ....system.progress import SILENT, Progress
 from ...networks.classifier import Classifier
 from ..base import LeftOutError
@@ -23,6 +28,11 @@ from .tiles import TileBatch, TileDataset
 
 _WARM_UP = 0.2
 _SETTLING_BATCHES = 12
+_STEPS_PER_CHECK = 20
+_SMALLEST_PART = 2
+"""Batch norm needs two tiles."""
+_LEAST_LOSS_SCALE = 1e-4
+"""Each overflow halves it from 65,536, so here float16 has overflowed on nearly every step."""
 _HEAD_RATE = 5
 """Under AdamW the last layer starts at zero, so that its noise spoils nothing, and catches up."""
 
@@ -40,7 +50,8 @@ def _flushing_denormals() -> Iterator[None]:
 class Tuner:
     """Holds a network with its optimiser, and takes one step at a time.
 
-    With `side`, it learns from crops of that size.
+    With `side`, it learns from crops of that size. A step only queues work on a GPU, and does not
+    wait for it. On leaving its context, the network is on the CPU and the GPU's memory is free.
     """
 
     def __init__(
@@ -62,38 +73,91 @@ class Tuner:
         self._shares = torch.tensor(dataset.class_shares, dtype=torch.float32, device=device)
         self._optimizer = _optimizer(network, member)
         self._scaler = torch.amp.GradScaler(device, enabled=self._dtype == torch.float16)
+        self.parts = 1
+        """In how many a batch goes through the network. It doubles when memory runs out."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _kind: object, _error: object, trace: TracebackType | None) -> None:
+        traceback.clear_frames(trace)  # They hold a failed step's maps.
+        self._optimizer.zero_grad()
+        self._optimizer.state.clear()
+        self._network.cpu().eval()
+        torch.cuda.empty_cache()  # For ONNX Runtime, which scores next. It does nothing on a CPU.
 
     def step(self, batch: TileBatch, done: float) -> None:
         """Learn from one batch, at the rate that the schedule has when `done` of it is over."""
         for group in self._optimizer.param_groups:
             group["lr"] = group["peak"] * rate_factor(self._member, done)
-        targets = torch.from_numpy(batch[1]).to(self._device)
-        loss = LOSSES[self._member.loss](self._forward(batch, self._side), targets, self._shares)
-        if not loss.isfinite():
-            raise LeftOutError("it did not converge: its loss is no longer a number")
-        self._scaler.scale(loss).backward()
-        self._scaler.step(self._optimizer)
+        tiles, targets = self._augmented(batch, self._side), self._upload(batch[1])
+
+        def differentiate() -> None:
+            loss = LOSSES[self._member.loss](self._forward(tiles), targets, self._shares)
+            self._scaler.scale(loss).backward()
+
+        self._within_memory(differentiate, len(tiles))
+        self._scaler.step(self._optimizer)  # It skips a step on which float16 overflowed.
         self._scaler.update()
         self._optimizer.zero_grad()
+
+    def require_sound(self) -> None:
+        """Wait for the steps so far, and give up if they have diverged."""
+        finite = torch.stack([p.isfinite().all() for p in self._network.parameters()]).all()
+        if not finite or self._scaler.get_scale() < _LEAST_LOSS_SCALE:
+            raise LeftOutError("it did not converge: its loss is no longer a number")
 
     @torch.no_grad()
     def settle(self, batches: Iterator[TileBatch]) -> None:
         """Measure batch-norm statistics afresh, on whole tiles: they lag behind the weights."""
         norms = [m for m in self._network.modules() if isinstance(m, nn.BatchNorm2d) and m.training]
         self._network.eval()  # Statistics are to be those of scoring, without dropout's noise.
+        if self._dtype == torch.float16:
+            self._dtype = torch.float32  # Here nothing would skip an overflow.
         for norm in norms:
             norm.reset_running_stats()
             norm.train().momentum = None  # A plain average over the batches.
         for batch in itertools.islice(batches, _SETTLING_BATCHES if norms else 0):
-            self._forward(batch)
+            tiles = self._augmented(batch)
+            self._within_memory(functools.partial(self._forward, tiles), len(tiles))
 
-    def _forward(self, batch: TileBatch, side: int | None = None) -> Tensor:
-        tiles = torch.from_numpy(batch[0]).to(self._device)
+    def _within_memory(self, work: Callable[[], object], tiles: int) -> None:
+        while True:
+            try:
+                work()
+                return
+            except Exception as error:
+                if not is_out_of_memory(error) or tiles // (2 * self.parts) < _SMALLEST_PART:
+                    raise
+            self._optimizer.zero_grad()
+            self.parts *= 2
+
+    def _upload(self, values: NDArray[Any]) -> Tensor:
+        tensor = torch.from_numpy(values)
+        if self._device == "cpu":
+            return tensor
+        return tensor.pin_memory().to(self._device, non_blocking=True)
+
+    def _augmented(self, batch: TileBatch, side: int | None = None) -> Tensor:
+        tiles = self._upload(batch[0])
         tiles = AUGMENTATIONS[self._member.augmentation](crop(tiles, side) if side else tiles)
         if self._member.stain:
             tiles = restain(tiles, self._member.stain)
+        return tiles.contiguous(memory_format=torch.channels_last)
+
+    def _forward(self, tiles: Tensor) -> Tensor:
+        """Give the whole batch's logits, so that its loss and its step do not depend on `parts`.
+
+        Each part's maps are dropped, and made again for its gradient. Only batch norm sees a part.
+        """
+        if self.parts == 1:
+            return self._logits(tiles)
+        parts = tiles.tensor_split(min(self.parts, len(tiles)))
+        return torch.cat([checkpoint(self._logits, part, use_reentrant=False) for part in parts])
+
+    def _logits(self, tiles: Tensor) -> Tensor:
         with torch.autocast(self._device, self._dtype, enabled=self._dtype != torch.float32):
-            logits: Tensor = self._network(tiles.contiguous(memory_format=torch.channels_last))
+            logits: Tensor = self._network(tiles)
         return logits.float()
 
 
@@ -116,22 +180,24 @@ def fine_tune(
     When `seconds` would not suffice, the whole schedule is compressed into them, so the rate still
     falls to zero and the network is usable.
     """
-    tuner = Tuner(network, member, dataset, device, side)
-    random = np.random.default_rng(seed)
+    random, size = np.random.default_rng(seed), member.batch_size
     epochs = dataset.epochs(member)
-    steps = epochs * dataset.batches_per_epoch(member.batch_size)
-    batches = (batch for _ in range(epochs) for batch in dataset.epoch(member.batch_size, random))
-    start, finished = time.monotonic(), True
-    for step, batch in enumerate(progress.track(batches, total=steps, label=label)):
-        by_steps, by_clock = (step + 0.5) / steps, (time.monotonic() - start) / max(seconds, 1e-3)
-        if by_clock >= 1:
-            finished = False
-            break
-        tuner.step(batch, max(by_steps, by_clock))
-    tuner.settle(dataset.epoch(member.batch_size, random))
-    network.cpu().eval()
-    del tuner
-    torch.cuda.empty_cache()  # For ONNX Runtime, which scores next. It does nothing on a CPU.
+    steps = epochs * dataset.batches_per_epoch(size)
+    with dataset.decoding_once() as tiles, Tuner(network, member, tiles, device, side) as tuner:
+        batches = (batch for _ in range(epochs) for batch in tiles.epoch(size, random))
+        start, finished = time.monotonic(), True
+        for step, batch in enumerate(progress.track(batches, total=steps, label=label)):
+            by_clock = (time.monotonic() - start) / max(seconds, 1e-3)
+            if by_clock >= 1:
+                finished = False
+                break
+            tuner.step(batch, max((step + 0.5) / steps, by_clock))
+            if step % _STEPS_PER_CHECK == 0:
+                tuner.require_sound()
+        tuner.require_sound()
+        tuner.settle(tiles.epoch(size, random))
+    if tuner.parts > 1:
+        progress.say(f"{label} was short of memory, and took each batch in {tuner.parts} parts.")
     return finished
 
 
@@ -157,7 +223,7 @@ def _optimizer(network: nn.Module, member: CnnSettings) -> torch.optim.Optimizer
         {"params": [p for p in tuned if p.ndim <= 1], "peak": rate, "weight_decay": 0.0},
         {"params": last, "peak": rate * _HEAD_RATE},
     ]
-    if member.optimizer == "sgd":
+    if member.optimizer == "sgd":  # Fused, it would have no momentum after a skipped first step.
         return torch.optim.SGD(groups, member.learning_rate, momentum=0.9, weight_decay=1e-4)
     return torch.optim.AdamW(groups, member.learning_rate, weight_decay=0.05, fused=True)
 

@@ -189,9 +189,10 @@ class CnnTask(Task):
     def _seconds_per_tile(self) -> float:
         device, tiles = self.runtime.tuning_device, self._tiles
         network = self._network(tiles.classes)
-        tuner = Tuner(network, self.member, tiles, device, self._crop_side(network, tiles))
         batch = next(tiles.epoch(8 if device == "cpu" else 32, np.random.default_rng(0)))
-        tuner.step(batch, done=0)  # The first step sets the libraries up.
-        start = time.monotonic()
-        tuner.step(batch, done=0)
-        return (time.monotonic() - start) / len(batch[1])
+        with Tuner(network, self.member, tiles, device, self._crop_side(network, tiles)) as tuner:
+            for _ in range(2):  # The first step sets the libraries up.
+                start = time.monotonic()
+                tuner.step(batch, done=0)
+                torch.get_device_module(device).synchronize()
+            return (time.monotonic() - start) / len(batch[1])
