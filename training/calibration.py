@@ -1,8 +1,8 @@
-"""From scores to probabilities, by one temperature (Guo et al. 2017, arXiv:1706.04599)."""
+"""From scores to probabilities: a temperature (Guo et al. 2017), and a lift for rare classes."""
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_softmax
 
 from ..system.arrays import Rows, Scores
@@ -28,3 +28,22 @@ def fit_inverse_temperature(scores: Scores, targets: Rows) -> float:
         method="bounded",
     )
     return float(np.exp(best.x))
+
+
+def fit_lift(logits: Scores, targets: Rows, sizes: Rows) -> tuple[float, NDArray[np.float64]]:
+    """Find a factor and (K,) offsets under which a class weighs as the root of its size.
+
+    A machine that fits its training images closely favours common classes, however its errors were
+    weighed. The offsets are a share of the log of the sizes (Menon et al. 2021, arXiv:2007.07314),
+    so equal classes get none, and only two numbers are fitted.
+    """
+    rarity = -np.log(sizes.clip(1))
+    rarity -= rarity.mean()
+    weights = np.exp(rarity / 2)[targets]
+
+    def loss(values: NDArray[np.float64]) -> float:
+        losses = log_losses(values[0] * logits + values[1] * rarity, targets)
+        return float(np.average(losses, weights=weights))
+
+    factor, share = minimize(loss, [1, 0.5], bounds=[(0.5, 2), (0, 1)]).x
+    return float(factor), share * rarity

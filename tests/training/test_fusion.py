@@ -5,7 +5,7 @@ from scipy.special import softmax
 from scipy.stats import zscore
 
 from bioensemble.models.runtime.session import Graph
-from bioensemble.training.calibration import fit_inverse_temperature
+from bioensemble.training.calibration import fit_inverse_temperature, fit_lift
 from bioensemble.training.fusion.fit import FusionFit, cross_fit
 from bioensemble.training.fusion.pruning import drop_harmful, drop_idle, repeat_useful
 from bioensemble.training.fusion.stand_ins import with_stand_ins
@@ -37,7 +37,7 @@ def test_each_node_z_normalises_its_children_and_adds_them(case):
 
 def test_the_graph_matches_for_one_image_alone(case, tmp_path):
     scores, targets = case
-    fusion = SumRule.fit(TREE, scores, targets)
+    fusion = SumRule(SumRule.fit(TREE, scores, targets).weights, np.array([0.5, 0, -1]))
     fusion.export(tmp_path / "fusion.onnx", classes=3)
     inputs = {f"member{i}": np.float32(scores[m][:1]) for i, m in enumerate([A, B, C])}
     found = Graph(tmp_path / "fusion.onnx").run(inputs)
@@ -49,6 +49,17 @@ def test_calibration_recovers_the_temperature_that_made_the_labels():
     scores = random.normal(size=(20_000, 4))
     targets = (2.5 * scores + random.gumbel(size=scores.shape)).argmax(axis=1)
     assert fit_inverse_temperature(scores, targets) == pytest.approx(2.5, rel=0.03)
+
+
+@pytest.mark.parametrize(("rare", "leaning", "lift"), [(1, 1, 3), (1, 0, 1), (9, 1, 1)])
+def test_a_class_nine_times_rarer_counts_a_third_as_much(rare, leaning, lift):
+    sizes = np.array([9, rare]) * 3000
+    targets = np.repeat([0, 1], sizes)
+    evidence = 2 * np.random.default_rng(0).normal(2 * targets - 1)  # The log-likelihood ratio.
+    logits = np.outer(evidence, [0, 1]) + leaning * np.log(sizes)
+    factor, offsets = fit_lift(logits, targets, sizes)
+    assert np.exp(offsets[1] - offsets[0]) == pytest.approx(lift, rel=0.06)
+    assert not leaning or factor == pytest.approx(1, rel=0.05)
 
 
 def test_eight_right_answers_give_laplaces_nine_in_ten():

@@ -45,7 +45,7 @@ class FusionFit:
         if recipe.prune:
             recipe = repeat_useful(recipe, held_out, targets, units)
         further = Counter(m for part in recipe.parts[given:] for m in Recipe(parts=(part,)).members)
-        sum_rule = SumRule.fit(recipe, held_out, targets)
+        sum_rule = SumRule.fit(recipe, held_out, targets).lifting_rare_classes(held_out, targets)
         fused, truth = sum_rule.probabilities(held_out)[rows], targets[rows]
         return cls(
             recipe,

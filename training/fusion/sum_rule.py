@@ -1,6 +1,7 @@
 """The sum rule: z-normalise each part of a recipe, add them up, and calibrate.
 
-All of that is linear, and softmax ignores a constant, so it comes down to one weight per member.
+All of that is linear, and softmax ignores a constant, so it comes down to a weight per member and
+an offset per class.
 """
 
 from collections import defaultdict
@@ -13,7 +14,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ...system.arrays import Rows, Scores
-from ..calibration import fit_inverse_temperature
+from ..calibration import fit_inverse_temperature, fit_lift
 from ..graphs.builder import GraphBuilder
 from ..members.base import Member
 from ..recipes.schema import Recipe
@@ -26,6 +27,7 @@ class SumRule:
     """Maps members' scores to probabilities, with statistics that are stored, never the batch's."""
 
     weights: Mapping[Member, float]
+    offsets: Scores | float = 0.0
 
     @classmethod
     def fit(cls, recipe: Recipe, held_out: MemberScores, targets: Rows) -> Self:
@@ -34,8 +36,16 @@ class SumRule:
         factor = fit_inverse_temperature(rule.logits(held_out)[rows], targets[rows])
         return cls({member: factor * weight for member, weight in rule.weights.items()})
 
+    def lifting_rare_classes(self, held_out: MemberScores, targets: Rows) -> Self:
+        rows = scored_by_all({member: held_out[member] for member in self.weights})
+        logits = self.logits(held_out)[rows]
+        sizes = np.bincount(targets, minlength=logits.shape[1])
+        factor, offsets = fit_lift(logits, targets[rows], sizes)
+        return type(self)({member: factor * w for member, w in self.weights.items()}, offsets)
+
     def logits(self, scores: MemberScores) -> Scores:
-        return np.asarray(sum(weight * scores[member] for member, weight in self.weights.items()))
+        votes = (weight * scores[member] for member, weight in self.weights.items())
+        return np.asarray(sum(votes) + self.offsets)
 
     def probabilities(self, scores: MemberScores) -> Scores:
         return np.asarray(softmax(self.logits(scores), axis=1))
@@ -47,7 +57,8 @@ class SumRule:
             graph.apply("Mul", graph.input(f"member{number}", classes), graph.constant(weight))
             for number, weight in enumerate(self.weights.values())
         ]
-        probabilities = graph.apply("Softmax", graph.apply("Sum", *votes))
+        total = graph.apply("Sum", *votes, graph.constant(self.offsets))
+        probabilities = graph.apply("Softmax", total)
         graph.save(path, probabilities, name="probabilities", width=classes)
 
 
