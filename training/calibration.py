@@ -8,15 +8,19 @@ from scipy.special import log_softmax
 from ..system.arrays import Rows, Scores
 
 
-def log_losses(logits: Scores, targets: Rows) -> NDArray[np.float64]:
-    """Give each image's cross-entropy.
+def wanted_probabilities(targets: Rows, classes: int) -> Scores:
+    """Give what calibration aims at.
 
     As in Platt scaling, n images count as evidence for (n + 1) / (n + 2), not for certainty, so
     a few that are all right cannot drive the probabilities to 0 and 1.
     """
-    count, classes = logits.shape
-    doubt = 1 / (count + 2)
-    wanted = np.where(np.eye(classes, dtype=bool)[targets], 1 - doubt, doubt / (classes - 1))
+    doubt = 1 / (len(targets) + 2)
+    return np.where(np.eye(classes, dtype=bool)[targets], 1 - doubt, doubt / (classes - 1))
+
+
+def log_losses(logits: Scores, targets: Rows) -> NDArray[np.float64]:
+    """Give each image's cross-entropy."""
+    wanted = wanted_probabilities(targets, logits.shape[1])
     return np.asarray(-(wanted * log_softmax(logits, axis=1)).sum(axis=1))
 
 

@@ -31,15 +31,21 @@ class SvmHead:
         return self.svm.scores(np.hstack(parts))
 
 
-def fit_head(design: Design, tables: Sequence[FeatureTable], targets: Rows, folds: Rows) -> SvmHead:
+def scale_blocks(
+    design: Design, tables: Sequence[FeatureTable]
+) -> tuple[list[tuple[Block, Scaling]], Features]:
+    """Fit each block's scaling, and give what the SVM sees."""
     scalings, parts = [], []
     for block in design.blocks:
         values = tables[block.extractor][:, block.columns]
         scalings.append((block, Scaling.fit(values, block.rule)))
         # Support vectors are saved in half precision, so the SVM is fitted to just those values.
         parts.append(scalings[-1][1].apply(values).astype(np.float16))
-    features = np.hstack(parts, dtype=np.float32)
-    del parts, values
+    return scalings, np.hstack(parts, dtype=np.float32)
+
+
+def fit_head(design: Design, tables: Sequence[FeatureTable], targets: Rows, folds: Rows) -> SvmHead:
+    scalings, features = scale_blocks(design, tables)
     if len(targets) > EXACT_IMAGES:
         return SvmHead(scalings, *fit_large_svm(features, targets, folds, design.setting))
     return SvmHead(

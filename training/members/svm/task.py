@@ -9,11 +9,12 @@ import numpy as np
 from ....models.members import run_heads
 from ....models.runtime.session import Graph
 from ....system.progress import Progress
+from ...cache.store import FeatureTable
 from ...graphs.agreement import require_agreement
 from ..base import Estimate, FittedMember, Task
 from ..extractors import FixedExtractor
 from .designs import Design, SvmRule, design_svms, rough_seconds
-from .heads import export_heads, fit_head
+from .heads import SvmHead, export_heads, fit_head
 
 
 class SvmTask(Task):
@@ -32,11 +33,14 @@ class SvmTask(Task):
         fitting = rough_seconds(self._designs(), self.data.dataset)
         return Estimate(sum(features.values()) + fitting, shared=features)
 
+    def _head(self, design: Design, tables: Sequence[FeatureTable]) -> SvmHead:
+        return fit_head(design, tables, self.data.dataset.targets, self.data.folds)
+
     def _fit(self, folder: Path, flexible_seconds: float, progress: Progress) -> None:
         data, designs = self.data, self._designs()
         tables = self.runtime.features.tables(self.extractors, data, progress=progress)
         tracked = progress.track(designs, total=len(designs), label=f"{self.name}: SVMs")
-        heads = (fit_head(design, tables, data.dataset.targets, data.folds) for design in tracked)
+        heads = (self._head(design, tables) for design in tracked)
 
         probes = [table[: len(data.probes), :] for table in tables]
         held_out = np.zeros((len(data.dataset), len(data.dataset.classes)))
