@@ -97,15 +97,16 @@ class Ensemble:
     @scoring_call
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one .zip file, which opens wherever its folder does."""
-        self.manifest.export(self._whole_graphs(), Path(path))
+        self.manifest.export(self.whole_graphs(), Path(path))
 
     def __reduce__(self) -> tuple[Callable[..., "Ensemble"], tuple[object, ...]]:
-        graphs = {name: bytes_of(file) for name, file in self._whole_graphs().items()}
+        graphs = {name: bytes_of(file) for name, file in self.whole_graphs().items()}
         device = "cpu" if self.device == "cpu" else None  # The reader may have no GPU.
         manifest = self.manifest.model_dump_json().encode()
         return _unpickle, (manifest, graphs, device, bool(self.int8))
 
-    def _whole_graphs(self) -> dict[str, File]:
+    def whole_graphs(self) -> dict[str, File]:
+        """Give its files by name, unless they have changed since it was opened."""
         if not all(has_hash(self._graphs.get(n), sha) for n, sha in self.manifest.files.items()):
             raise ModelError(
                 f"The folder of model {self.id} has been moved, replaced or damaged since the "
@@ -115,10 +116,11 @@ class Ensemble:
 
     def __repr__(self) -> str:
         members = [path_hider(self.manifest)(member.name) for member in self.members]
-        accuracy = 100 * self.manifest.training.held_out.accuracy
+        held_out = self.manifest.training.held_out
+        measure, accuracy = held_out.measure.lower(), 100 * held_out.accuracy
         return (
             f"<Ensemble {self.id} on {self.device}: classes {list(self.classes)}, "
-            f"members {members}, held-out accuracy {accuracy:.1f} %>"
+            f"members {members}, held-out {measure} {accuracy:.1f} %>"
         )
 
     @property

@@ -110,10 +110,34 @@ class HeldOut(Schema):
     """The share marked for review."""
     false_alarms: float
     """The share of all held-out training images that were marked as novel."""
+    truth: Literal["labels", "teacher"] = Field(
+        default="labels", exclude_if=lambda t: t == "labels"
+    )
+    """Whose answers count as right. A student has its teacher's, if no labels could judge it."""
+
+    @property
+    def measure(self) -> str:
+        """What `accuracy` is."""
+        return "Accuracy" if self.truth == "labels" else "Agreement with the teacher"
 
     @property
     def best_member(self) -> str:
         return self.picked or max(self.members, key=self.members.__getitem__)
+
+
+class Distillation(Schema):
+    """What a student learnt from, and how it compares with its teacher on the held-out images."""
+
+    teacher: str
+    """That model's id."""
+    labelled: int
+    unlabelled: int
+    agreement: float
+    """The share on which they give the same label."""
+    teacher_accuracy: float | None = None
+    """None if there were no labels that neither was fitted to."""
+    loss_interval: Interval | None = None
+    """The paired 95 % interval of the teacher's accuracy less the student's."""
 
 
 class Training(Schema):
@@ -145,6 +169,7 @@ class Training(Schema):
     versions: dict[str, str]
     licences: dict[str, str | None] = Field(default_factory=dict)
     """Of each pretrained network in the model, or None if not stated. Format 2 has no record."""
+    distillation: Distillation | None = Field(default=None, exclude_if=lambda d: d is None)
 
 
 class Manifest(Schema):

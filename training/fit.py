@@ -1,6 +1,6 @@
 """From a recipe and training data to a fitted ensemble, which is not yet a saved model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -53,7 +53,15 @@ class FittedEnsemble:
         return list({e.entry: e for e in (*used, *self.novelty_extractors)}.values())
 
 
-def fit(recipe: Recipe, data: TrainingData, runtime: Runtime, budget: Budget) -> FittedEnsemble:
+def fit(
+    recipe: Recipe,
+    data: TrainingData,
+    runtime: Runtime,
+    budget: Budget,
+    choose_novelty: Callable[
+        [TrainingData, Sequence[CachedExtractor]], list[CachedExtractor]
+    ] = novelty_extractors,
+) -> FittedEnsemble:
     """Compute features, train the members, fuse them, and fit the mark for novel images."""
     dataset, names, progress = data.dataset, recipe.names(), runtime.progress
     for warning in never_held_out(dataset, data.folds):
@@ -62,7 +70,7 @@ def fit(recipe: Recipe, data: TrainingData, runtime: Runtime, budget: Budget) ->
     tasks = {member: member.task(name, data, runtime) for member, name in names.items()}
     schedule = Schedule(tasks, budget.before_saving(len(dataset)), progress)
     schedule.plan()
-    runtime.features.tables([*schedule.shared_extractors(), *novelty_extractors(data)], data)
+    runtime.features.tables([*schedule.shared_extractors(), *choose_novelty(data, ())], data)
     trained = schedule.run()
     if not trained:
         reasons = "; ".join(f"{names[m]}: {why}" for m, why in schedule.left_out.items())
@@ -74,7 +82,7 @@ def fit(recipe: Recipe, data: TrainingData, runtime: Runtime, budget: Budget) ->
     fusion = FusionFit.fit(voters, scores, dataset.targets, dataset.units)
     members = {m: replace(trained[m], held_out=scores[m]) for m in fusion.recipe.members}
 
-    extractors = novelty_extractors(data, [e for m in members.values() for e in m.extractors])
+    extractors = choose_novelty(data, [e for m in members.values() for e in m.extractors])
     features = [table[:, :] for table in runtime.features.tables(extractors, data)]
     novelty = Novelty.fit(features, dataset.targets, data.folds)
 

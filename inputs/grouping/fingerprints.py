@@ -19,9 +19,15 @@ _LEAST_CORRELATION = 0.86
 _BY_CHANCE = 0.001
 
 
-def fingerprints_of(likenesses: Iterable[Likeness]) -> str:
-    """Pack each distinct picture's digest, and the signs of a part of its spectrum, as text."""
-    packed = {each.digest: _packed(each) for each in likenesses if each.digest}
+def fingerprints_of(likenesses: Iterable[Likeness], beside: str = "") -> str:
+    """Pack each distinct picture's digest, and the signs of a part of its spectrum, as text.
+
+    `beside` is such a text, whose pictures are kept.
+    """
+    packed = {
+        row[:_DIGEST_BYTES].tobytes(): row.tobytes() for row in _table(base64.b64decode(beside))
+    }
+    packed |= {_digest(each): _packed(each) for each in likenesses if each.digest}
     return base64.b64encode(b"".join(sorted(packed.values()))).decode()
 
 

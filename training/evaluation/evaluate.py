@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...inputs.checking.inspection import Inspection, read_through
 from ...inputs.datasets.dataset import Dataset
@@ -67,7 +68,7 @@ def evaluate(
     dataset = dataset_of(data, labels=labels, groups=groups, part="test", hints=hints)
     for note in dataset.notes:
         progress.say(note)
-    dataset = replace(dataset, labels=_as_classes(dataset.labels, model.classes))
+    dataset = replace(dataset, labels=as_classes(dataset.labels, model.classes))
     preprocessing = model.manifest.preprocessing
     # A model of ready-cut crops may have learnt from these very objects.
     (found,) = read_through([dataset], preprocessing.stack, progress, cuts=not preprocessing.crop)
@@ -107,18 +108,22 @@ def evaluate(
     return write_results(Path(output), evaluation, anonymous=anonymous)
 
 
+def trained_on(found: Inspection, digests: str) -> NDArray[np.bool_]:
+    """Mark a model's training images, their copies, and the rest of their files."""
+    known = recognise([facts.likeness for facts in found.facts], digests)
+    if cuts := {row: facts.cut for row, facts in enumerate(found.facts) if facts.cut}:
+        known[list(cuts)] |= recognise(list(cuts.values()), digests)
+    files = file_codes(found.dataset.images)
+    return np.isin(files, files[known])
+
+
 def _unseen(found: Inspection, training: Training) -> tuple[Inspection, list[str]]:
-    """Leave out the model's training images, their copies, and the rest of their files."""
+    """Leave out what the model was trained on, and say so."""
     if not found.facts:
         raise DataError(f"No image could be scored. The first: {found.unreadable[0].error}")
     if training.digests is None:
         return found, [_NO_RECORD]
-    known = recognise([facts.likeness for facts in found.facts], training.digests)
-    if cuts := {row: facts.cut for row, facts in enumerate(found.facts) if facts.cut}:
-        known[list(cuts)] |= recognise(list(cuts.values()), training.digests)
-    files = file_codes(found.dataset.images)
-    known = np.isin(files, files[known])
-    new = np.flatnonzero(~known).tolist()
+    new = np.flatnonzero(~trained_on(found, training.digests)).tolist()
     seen = len(found.facts) - len(new)
     if seen and not any(found.facts[row].likeness.digest for row in new):
         raise DataError(
@@ -143,7 +148,7 @@ def _grouped(found: Inspection, training: Training) -> Dataset:
     return replace(dataset, groups=dataset.groups and tuple(g or "(none)" for g in dataset.groups))
 
 
-def _as_classes(labels: Sequence[str], classes: Sequence[str]) -> tuple[str, ...]:
+def as_classes(labels: Sequence[str], classes: Sequence[str]) -> tuple[str, ...]:
     """Spell tidy labels as the model does."""
     known = {tidy(name): name for name in classes}
     if unknown := sorted(set(labels) - set(known)):

@@ -1,5 +1,6 @@
 """Saving a fitted ensemble, once the saved model is seen to reproduce its scores."""
 
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
@@ -24,14 +25,18 @@ _LIBRARIES = ("bioensemble", "numpy", "numba", "scikit-learn", "torch", "timm", 
 
 
 def save(
-    fitted: FittedEnsemble, output: Path, runtime: Runtime, hints: Hints = NO_HINTS
+    fitted: FittedEnsemble,
+    output: Path,
+    runtime: Runtime,
+    hints: Hints = NO_HINTS,
+    amend: Callable[[Training], Training] = lambda record: record,
 ) -> Ensemble:
     """Write the model folder whole or not at all, and open the model as `predict` would."""
     output, wanted = output.resolve(), runtime.features.device
     device = wanted if runtime.features.workers.is_local else "cpu"  # Workers' GPUs are not here.
     with scratch_folder(output if output.is_dir() else output.parent) as scratch:
         writer = ModelWriter(scratch / "model")
-        manifest = _write_graphs(fitted, writer, scratch, _record(fitted, runtime, hints))
+        manifest = _write_graphs(fitted, writer, scratch, amend(_record(fitted, runtime, hints)))
         (writer.folder / MANIFEST).write_bytes(manifest.as_bytes())
         model = Ensemble.load(writer.folder, device=device, int8=False)
         _verify(model, fitted)

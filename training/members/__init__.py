@@ -19,4 +19,4 @@ PARSING_ORDER = sorted(KINDS, key=lambda kind: kind is CnnMember)
 
 
 def cost_rank(member: Member) -> int:
-    return KINDS.index(type(member))
+    return next(rank for rank, kind in enumerate(KINDS) if isinstance(member, kind))

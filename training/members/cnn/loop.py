@@ -21,7 +21,7 @@ from ....system.progress import SILENT, Progress
 from ...networks.classifier import Classifier
 from ..base import LeftOutError
 from .augmentation import AUGMENTATIONS, crop, restain
-from .losses import LOSSES
+from .losses import LOSSES, Loss
 from .memory import reusing_memory
 from .settings import CnnSettings
 from .tiles import TileBatch, TileDataset
@@ -61,6 +61,7 @@ class Tuner:
         dataset: TileDataset,
         device: Device,
         side: int | None = None,
+        loss: Loss | None = None,
     ) -> None:
         self._network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         for layer in network.modules():
@@ -69,6 +70,7 @@ class Tuner:
         self._member = member
         self._device = device
         self._side = side
+        self._loss = loss or LOSSES[member.loss]
         self._dtype = _precision(network, device)
         self._shares = torch.tensor(dataset.class_shares, dtype=torch.float32, device=device)
         self._optimizer = _optimizer(network, member)
@@ -93,7 +95,7 @@ class Tuner:
         tiles, targets = self._augmented(batch, self._side), self._upload(batch[1])
 
         def differentiate() -> None:
-            loss = LOSSES[self._member.loss](self._forward(tiles), targets, self._shares)
+            loss = self._loss(self._forward(tiles), targets, self._shares)
             self._scaler.scale(loss).backward()
 
         self._within_memory(differentiate, len(tiles))
@@ -171,6 +173,7 @@ def fine_tune(
     device: Device,
     seed: int,
     side: int | None = None,
+    loss: Loss | None = None,
     seconds: float = math.inf,
     label: str = "",
     progress: Progress = SILENT,
@@ -178,12 +181,15 @@ def fine_tune(
     """Tune in place and leave the network on the CPU. Return whether every epoch ran.
 
     When `seconds` would not suffice, the whole schedule is compressed into them, so the rate still
-    falls to zero and the network is usable.
+    falls to zero and the network is usable. `loss` takes the place of the member's own.
     """
     random, size = np.random.default_rng(seed), member.batch_size
     epochs = dataset.epochs(member)
     steps = epochs * dataset.batches_per_epoch(size)
-    with dataset.decoding_once() as tiles, Tuner(network, member, tiles, device, side) as tuner:
+    with (
+        dataset.decoding_once() as tiles,
+        Tuner(network, member, tiles, device, side, loss) as tuner,
+    ):
         batches = (batch for _ in range(epochs) for batch in tiles.epoch(size, random))
         start, finished = time.monotonic(), True
         for step, batch in enumerate(progress.track(batches, total=steps, label=label)):

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
+
 _SMOOTHING = 0.1
 
 
@@ -33,7 +35,7 @@ def quadratic_kappa(logits: Tensor, targets: Tensor, shares: Tensor) -> Tensor:
     return observed / (shares @ costs @ probabilities.mean(dim=0))
 
 
-LOSSES: dict[str, Callable[[Tensor, Tensor, Tensor], Tensor]] = {
+LOSSES: dict[str, Loss] = {
     "cross-entropy": cross_entropy,
     "weighted-cross-entropy": weighted_cross_entropy,
     "kappa": quadratic_kappa,
