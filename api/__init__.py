@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .models import Ensemble, Prediction, Predictions
     from .system.errors import BioensembleError
     from .training.data.findings import check
+    from .training.distillation.distiller import distill
     from .training.evaluation.crossval import crossval
     from .training.evaluation.evaluate import evaluate
     from .training.trainer import train
@@ -32,6 +33,7 @@ __all__ = [
     "__version__",
     "check",
     "crossval",
+    "distill",
     "evaluate",
     "train",
 ]
@@ -42,6 +44,7 @@ _HOMES = {
     **dict.fromkeys(["Ensemble", "Prediction", "Predictions"], ".models"),
     **{name: f".training.evaluation.{name}" for name in ("crossval", "evaluate")},
     "check": ".training.data.findings",
+    "distill": ".training.distillation.distiller",
     "train": ".training.trainer",
 }
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from ..models.local_paths import path_hider
-from ..models.manifest import ClassRecall, Interval, Manifest
+from ..models.manifest import ClassRecall, Distillation, Interval, Manifest
 from ..training.metrics.caveats import member_caveats, split_line
 from .terminal import complain, percent, say, show_table
 
@@ -18,9 +18,13 @@ if TYPE_CHECKING:
 def show_held_out(manifest: Manifest) -> None:
     training = manifest.training
     held_out, hide = training.held_out, path_hider(manifest)
-    if held_out.per_class:
+    if held_out.per_class and held_out.truth == "labels":
         _show_classes(held_out.per_class, "Held-out images", held_out.balanced_accuracy)
-    _show_accuracy(held_out.accuracy, held_out.interval, f"{held_out.images} held-out images")
+    _show_accuracy(
+        held_out.accuracy, held_out.interval, f"{held_out.images} held-out images", held_out.measure
+    )
+    if training.distillation:
+        _show_distillation(training.distillation, held_out.accuracy)
     for warning in held_out.warnings or [split_line(training.groups, training.grouping)]:
         say(warning)
     part = {name: f" of {count}" for name, count in held_out.member_images.items()}
@@ -29,7 +33,7 @@ def show_held_out(manifest: Manifest) -> None:
         for m in manifest.members
     ]
     rows.append(("ensemble", "", percent(held_out.accuracy)))
-    show_table(["Member", "Kind", "Accuracy"], rows)
+    show_table(["Member", "Kind", held_out.measure], rows)
     say(
         f"Marked for review: a confidence under {percent(manifest.review_below)}, as "
         f"{percent(held_out.reviewed)} of these had. False alarms for novel images: "
@@ -53,6 +57,21 @@ def finish_with_metrics(metrics: "Metrics", folder: Path) -> None:
         raise typer.Exit(1)
 
 
+def _show_distillation(record: Distillation, accuracy: float) -> None:
+    if record.teacher_accuracy is not None:
+        ends = " to ".join(f"{100 * end:.1f}" for end in record.loss_interval or ())
+        say(
+            f"Neither it nor its teacher was fitted to their labels. The teacher gets "
+            f"{percent(record.teacher_accuracy)} right, so the student loses "
+            f"{100 * (record.teacher_accuracy - accuracy):.1f} points"
+            f"{f' (95 % interval {ends})' * bool(ends)}. They agree on {percent(record.agreement)}."
+        )
+    say(
+        f"It is the student of model {record.teacher}, taught on {record.labelled:,} labelled and "
+        f"{record.unlabelled:,} unlabelled images."
+    )
+
+
 def _show_classes(results: Mapping[str, ClassRecall], images: str, mean: float | None) -> None:
     rows = [
         (name, r.images, "" if r.recall is None else percent(r.recall), _span(r.recall_interval))
@@ -63,9 +82,11 @@ def _show_classes(results: Mapping[str, ClassRecall], images: str, mean: float |
         say(f"Mean class accuracy: {percent(mean)}")
 
 
-def _show_accuracy(accuracy: float, interval: Interval | None, images: str) -> None:
+def _show_accuracy(
+    accuracy: float, interval: Interval | None, images: str, measure: str = "Accuracy"
+) -> None:
     span = f" (95 % interval {_span(interval)})" if interval else ""
-    say(f"Accuracy on {images}: {percent(accuracy)}{span}")
+    say(f"{measure} on {images}: {percent(accuracy)}{span}")
 
 
 def _span(interval: Interval | None) -> str:

@@ -111,6 +111,11 @@ class Options(Schema):
 def _inherited(like: Path, given: Mapping[str, Any], labels: object) -> dict[str, Any]:
     """Take over the choices that shaped a model, so that retraining forgets none of them."""
     model = Manifest.read(like)
+    if model.training.distillation:
+        raise RecipeError(
+            f"{like} is the student of another model, without which it cannot be made again. "
+            "Give its teacher to --like, and then `distill` the new model."
+        )
     if model.training.two_rounds and not given.get("pretrain_on"):
         raise RecipeError(
             f"{like} was tuned in two rounds. Name the data sets for the first round "

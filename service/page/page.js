@@ -54,9 +54,10 @@ function describe(model) {
   const split = model.groups
     ? `${model.groups} groups were kept apart, from ${model.grouping}`
     : "No groups were kept apart";
+  const verdict = model.held_out.truth === "teacher" ? "in agreement with its teacher" : "right";
   byId("about").textContent =
     `Model ${model.model}: ${classes.length} classes, ${model.members.length} members. It was ` +
-    `${percent(model.accuracy)} right${range(model.interval)} on ${model.held_out.images} ` +
+    `${percent(model.accuracy)} ${verdict}${range(model.interval)} on ${model.held_out.images} ` +
     `held-out images. ${split}.`;
 }
 
