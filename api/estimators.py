@@ -93,7 +93,7 @@ class EnsembleClassifier(ClassifierMixin, _OnImages):  # type: ignore[misc]
         check_is_fitted(self)
         names, rows = _names_of(self.classes_), []
         with using_threads(self.threads):
-            for prediction in self.model_.stream(_images(X)):
+            for prediction in self.model_.stream(_images(X), members=False):
                 if prediction.error is not None:
                     raise ImageError(prediction.error)
                 rows.append([prediction.probabilities[name] for name in names])

@@ -38,6 +38,14 @@ Anonymous = Annotated[
 Device = Annotated[
     str | None, Option(metavar="auto|cpu|cuda", help="Default: BIOENSEMBLE_DEVICE, or else auto.")
 ]
+StopEarly = Annotated[
+    bool | None,
+    Option(
+        "--stop-early/--no-stop-early",
+        help="Skip the dearer members where they could hardly change the answer. "
+        "Default: BIOENSEMBLE_STOP_EARLY, or else yes.",
+    ),
+]
 Threads = Annotated[
     int | None,
     Option(min=1, metavar="N", help="Default: BIOENSEMBLE_THREADS, or else all the cores allowed."),

@@ -31,6 +31,7 @@ def predict(
         ),
     ] = None,
     device: p.Device = None,
+    stop_early: p.StopEarly = None,
     threads: p.Threads = None,
     scheduler: p.Scheduler = None,
     **layout: Any,
@@ -46,6 +47,7 @@ def predict(
         groups=groups,
         hints=Hints.of(layout),
         device=device,
+        stop_early=stop_early,
         threads=threads,
         scheduler=scheduler,
         progress=Bars(),
@@ -63,6 +65,7 @@ def evaluate(
     groups: p.Groups = None,
     anonymous: p.Anonymous = False,
     device: p.Device = None,
+    stop_early: p.StopEarly = None,
     threads: p.Threads = None,
     **layout: Any,
 ) -> None:
@@ -72,16 +75,16 @@ def evaluate(
     from .summaries import finish_with_metrics
 
     with using_threads(threads):
-        loaded, bars = load_model(model, device), Bars()
+        loaded, bars = load_model(model, device, stop_early), Bars()
         metrics = evaluate(
             loaded, data, output, groups=groups, anonymous=anonymous, progress=bars, **layout
         )
     finish_with_metrics(metrics, output)
 
 
-def load_model(folder: Path, device: str | None) -> "Ensemble":
+def load_model(folder: Path, device: str | None, stop_early: bool | None = None) -> "Ensemble":
     from ..models.ensemble import Ensemble
 
-    model = Ensemble.load(folder, device=device)
+    model = Ensemble.load(folder, device=device, stop_early=stop_early)
     say(f"Model {model.id}, on {model.runs_on}.")
     return model

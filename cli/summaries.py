@@ -8,7 +8,7 @@ import typer
 
 from ..models.local_paths import path_hider
 from ..models.manifest import ClassRecall, Distillation, Interval, Manifest
-from ..training.metrics.caveats import member_caveats, split_line
+from ..training.metrics.caveats import member_caveats, split_line, stopping_lines
 from .terminal import complain, percent, say, show_table
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def show_held_out(manifest: Manifest) -> None:
         f"{percent(held_out.reviewed)} of these had. False alarms for novel images: "
         f"{percent(held_out.false_alarms)}."
     )
-    for caveat in member_caveats(training):
+    for caveat in (*stopping_lines(manifest), *member_caveats(training)):
         say(hide(caveat))
 
 

@@ -1,5 +1,6 @@
 """A saved model, ready to score images."""
 
+import functools
 import io
 import os
 from collections import deque
@@ -8,7 +9,6 @@ from pathlib import Path
 from typing import Any, Self, TypeGuard
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..inputs.datasets.dataset import Dataset
 from ..inputs.datasets.given import Data, Where, list_given
@@ -21,16 +21,17 @@ from ..system.calls import scoring_call
 from ..system.devices import Device
 from ..system.errors import DataError, ModelError
 from ..system.settings import settings
+from ..system.threads import thread_pool
 from ..system.timing import UNTIMED, Timer
-from .aggregators import AGGREGATORS
-from .extraction import Extracted, extract
+from .extraction import Extracted, Extraction, Extractor, aggregate, extract
 from .files import File, bytes_of, find_files, has_hash, size_of
 from .local_paths import path_hider
 from .manifest import Manifest
-from .members import OpenMember, open_extractor
+from .members import OpenMember, Parts
 from .prediction import Prediction, Predictions, about_each
 from .runtime.int8 import may_use_int8
-from .runtime.session import Graph, scoring_device
+from .runtime.session import scoring_device
+from .stages import Stages
 
 
 class Ensemble:
@@ -40,47 +41,48 @@ class Ensemble:
     """
 
     def __init__(
-        self, manifest: Manifest, graphs: dict[str, File], device: Device, int8: bool | None = None
+        self,
+        manifest: Manifest,
+        graphs: dict[str, File],
+        device: Device,
+        int8: bool | None = None,
+        stop_early: bool | None = None,
+        lazy: bool = False,
     ) -> None:
         self.manifest = manifest
         self.id = manifest.id
         self.device = device
-        self._graphs = graphs
         quantized = manifest.int8 if may_use_int8(device, int8) else {}
         self.int8 = [saved.name for saved in quantized.values()]
         """The networks that run in int8."""
-        running = graphs | {name: graphs[saved.graph] for name, saved in quantized.items()}
-        weights = {name: graphs[name] for name in manifest.weights.values()}
-        saved = manifest.extractors
-        self.extractors = [
-            open_extractor(running[e] if isinstance(e, str) else e, device, weights) for e in saved
-        ]
-        self.members = [
-            OpenMember(
-                name=member.name,
-                extractors=list(map(saved.index, member.extractors)),
-                heads=[Graph(graphs[name], device) for name in member.heads],
-                size=sum(size_of(graphs[name]) for name in manifest.files_of(member)),
-            )
-            for member in manifest.members
-        ]
+        wanted = settings().stop_early if stop_early is None else stop_early
+        self.stops_early = wanted and bool(manifest.stages)
         self.size = sum(map(size_of, graphs.values()))
-        self._fusion = Graph(graphs[manifest.fusion], device)
-        self._novelty = Graph(graphs[manifest.novelty.graph], device)
-        self._novelty_extractors = list(map(saved.index, manifest.novelty.extractors))
+        self._parts = Parts(manifest, graphs, device, quantized, verified=not lazy)
+        self.stages = Stages(self._parts, stop_early=self.stops_early)
+        self.stages.open(self.stages.all[: 1 if lazy else None])
 
     @classmethod
     @scoring_call
     def load(
-        cls, folder: str | os.PathLike[str], *, device: str | None = None, int8: bool | None = None
+        cls,
+        folder: str | os.PathLike[str],
+        *,
+        device: str | None = None,
+        int8: bool | None = None,
+        stop_early: bool | None = None,
+        lazy: bool = False,
     ) -> Self:
         """Open and verify a model's folder, or the file from `export`.
 
         `device` is "auto", "cpu" or "cuda" (default: BIOENSEMBLE_DEVICE). With `int8=False`
-        (default: BIOENSEMBLE_INT8), a CPU runs the float graphs, as a GPU does.
+        (default: BIOENSEMBLE_INT8), a CPU runs the float graphs, as a GPU does. With
+        `stop_early=False` (default: BIOENSEMBLE_STOP_EARLY), all members decide on every image.
+        With `lazy`, a graph is verified and opened once an image needs it, so the folder must stay.
         """
         manifest = Manifest.read(Path(folder))
-        return cls(manifest, manifest.verify(Path(folder)), scoring_device(device), int8)
+        graphs = (manifest.find if lazy else manifest.verify)(Path(folder))
+        return cls(manifest, graphs, scoring_device(device), int8, stop_early, lazy)
 
     @staticmethod
     @scoring_call
@@ -92,7 +94,7 @@ class Ensemble:
 
     def moved_to(self, folder: Path) -> None:
         """Note where the graphs have gone since they were opened."""
-        self._graphs = find_files(folder, self._graphs)
+        self._parts.files = find_files(folder, self._parts.files)
 
     @scoring_call
     def export(self, path: str | os.PathLike[str]) -> None:
@@ -103,19 +105,20 @@ class Ensemble:
         graphs = {name: bytes_of(file) for name, file in self.whole_graphs().items()}
         device = "cpu" if self.device == "cpu" else None  # The reader may have no GPU.
         manifest = self.manifest.model_dump_json().encode()
-        return _unpickle, (manifest, graphs, device, bool(self.int8))
+        return _unpickle, (manifest, graphs, device, bool(self.int8), self.stops_early)
 
     def whole_graphs(self) -> dict[str, File]:
         """Give its files by name, unless they have changed since it was opened."""
-        if not all(has_hash(self._graphs.get(n), sha) for n, sha in self.manifest.files.items()):
+        graphs = self._parts.files
+        if not all(has_hash(graphs.get(n), sha) for n, sha in self.manifest.files.items()):
             raise ModelError(
                 f"The folder of model {self.id} has been moved, replaced or damaged since the "
                 "model was opened. Load it again from where it is."
             )
-        return self._graphs
+        return graphs
 
     def __repr__(self) -> str:
-        members = [path_hider(self.manifest)(member.name) for member in self.members]
+        members = [path_hider(self.manifest)(member.name) for member in self.manifest.members]
         held_out = self.manifest.training.held_out
         measure, accuracy = held_out.measure.lower(), 100 * held_out.accuracy
         return (
@@ -126,7 +129,17 @@ class Ensemble:
     @property
     def runs_on(self) -> str:
         """Which graphs run where, in a few words."""
-        return self.device + (f", with {', '.join(self.int8)} in int8" if self.int8 else "")
+        int8 = f", with {', '.join(self.int8)} in int8" if self.int8 else ""
+        return self.device + int8 + ", stopping early" * self.stops_early
+
+    @property
+    def extractors(self) -> list[Extractor]:
+        """Each descriptor and network once."""
+        return self._parts.extractors(range(len(self.manifest.extractors)))
+
+    @property
+    def members(self) -> list[OpenMember]:
+        return list(map(self._parts.voter, range(len(self.manifest.members))))
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -144,28 +157,34 @@ class Ensemble:
         object_size: int | None = None,
         pixel_size: float | None = None,
         tiles: bool | None = None,
+        members: bool = True,
     ) -> Predictions:
         """Give a list with a prediction per image. One that cannot be scored has an `error`.
 
         `images` is a folder, a table or its path, a stack of arrays, or one or many paths,
         (Y, X[, C]) arrays or PIL images. `images_in` is the folder that holds a table's images.
+        With `members=False` the answers are the same, but a model that stops early gives them
+        sooner, and `Prediction.members` lacks those that did not run.
         `train` describes the other parameters.
         """
         hints = Hints.of(locals() | {"images": images_in})
-        return Predictions(self.stream(images, hints=hints), self.classes)
+        return Predictions(self.stream(images, hints=hints, members=members), self.classes)
 
     def stream(
-        self, images: Data, *, hints: Hints = NO_HINTS, timer: Timer = UNTIMED
+        self, images: Data, *, hints: Hints = NO_HINTS, timer: Timer = UNTIMED, members: bool = True
     ) -> Iterator[Prediction]:
         """Yield what `predict` lists, holding only a few images at a time."""
+        score = functools.partial(self._stream, timer=timer, members=members)
         if _is_generator(images) and hints == NO_HINTS:  # Its images need not fit in memory.
-            yield from self._stream(as_samples(images), timer)
+            yield from score(as_samples(images))
             return
         listed = scoring_call(self._list)(images, hints)
-        predictions = field_by_field(lambda samples: self._stream(samples, timer), listed.images)
+        predictions = field_by_field(score, listed.images)
         yield from about_each(predictions, listed.images, listed.columns)
 
-    def _stream(self, samples: Iterable[Sample], timer: Timer) -> Iterator[Prediction]:
+    def _stream(
+        self, samples: Iterable[Sample], timer: Timer, members: bool
+    ) -> Iterator[Prediction]:
         waiting: deque[Sample] = deque()
 
         def noted() -> Iterator[Sample]:
@@ -173,11 +192,16 @@ class Ensemble:
                 waiting.append(sample)
                 yield sample
 
-        batches = extract(noted(), self.manifest.preprocessing, self.extractors, timer)
-        while batch := scoring_call(lambda: next(batches, None))():
-            with timer.stage("fusion"):
-                predictions = self.conclude(batch)
-            yield from (prediction.about(waiting.popleft()) for prediction in predictions)
+        staged = self.stops_early and not members
+        first = self._parts.extractors(self.stages.first) if staged else self.extractors
+        with thread_pool() as pool:
+            extraction = Extraction(self.manifest.preprocessing, pool, timer, keeps_pixels=staged)
+            more = extraction.more if staged else None
+            batches = (
+                self.stages.conclude(b, more, timer) for b in extraction.batches(noted(), first)
+            )
+            while predictions := scoring_call(lambda: next(batches, None))():
+                yield from (prediction.about(waiting.popleft()) for prediction in predictions)
 
     @scoring_call
     def embed(self, images: Data) -> Features:
@@ -216,39 +240,11 @@ class Ensemble:
 
     def aggregate(self, images: Sequence[Extracted]) -> list[Features]:
         """Give, for each of `extractors`, a row per image."""
-        aggregator = AGGREGATORS[self.manifest.aggregator]
-        by_extractor = zip(*(image.features for image in images), strict=True)
-        return [np.stack(list(map(aggregator, tiles))) for tiles in by_extractor]
+        return aggregate(images, self.manifest.aggregator)
 
     def conclude(self, images: Sequence[Extracted]) -> list[Prediction]:
-        """Turn the features of `extractors` into predictions."""
-        features = self.aggregate([image for image in images if image.error is None])
-        rows = zip(self._score(features), self._is_far(features), strict=True) if features else ()
-        scored = iter(rows)
-        return [
-            Prediction.failed(i.name, i.error) if i.error else self._prediction(i, *next(scored))
-            for i in images
-        ]
-
-    def _prediction(self, image: Extracted, table: Features, far: bool) -> Prediction:
-        return Prediction.of(
-            image.name,
-            self.classes,
-            table[0],
-            {member.name: scores for member, scores in zip(self.members, table[1:], strict=True)},
-            review=float(table[0].max()) < self.manifest.review_below,
-            novel=far or image.unusual,
-        )
-
-    def _score(self, features: Sequence[Features]) -> Features:
-        """Give (N, 1 + members, classes): the probabilities, then each member's scores."""
-        scores = [m.scores([features[place] for place in m.extractors]) for m in self.members]
-        probabilities = self._fusion.run({f"member{i}": s for i, s in enumerate(scores)})
-        return np.stack([probabilities, *scores], axis=1)
-
-    def _is_far(self, features: Sequence[Features]) -> NDArray[np.bool_]:
-        used = {f"features{n}": features[place] for n, place in enumerate(self._novelty_extractors)}
-        return self._novelty.run(used)[:, 0] > self.manifest.novelty.above
+        """Turn the features of `extractors` into predictions, with every member's scores."""
+        return self.stages.conclude(images)
 
 
 def _is_generator(images: Data) -> TypeGuard[Iterator[Any]]:
@@ -262,5 +258,8 @@ def _normalised(features: Features) -> Features:
 
 
 @scoring_call
-def _unpickle(manifest: bytes, graphs: dict[str, File], device: str | None, int8: bool) -> Ensemble:
-    return Ensemble(Manifest.parse(manifest, Path("pickle")), graphs, scoring_device(device), int8)
+def _unpickle(
+    manifest: bytes, graphs: dict[str, File], device: str | None, *choices: bool
+) -> Ensemble:
+    parsed = Manifest.parse(manifest, Path("pickle"))
+    return Ensemble(parsed, graphs, scoring_device(device), *choices)

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, TypeAdapter, model_validator
+from pydantic import Field, JsonValue, NonNegativeInt, TypeAdapter, model_validator
 from pydantic_core import to_json
 
 from ..features.catalog import DESCRIPTORS
@@ -75,6 +75,18 @@ class SavedNovelty(Schema):
     graph: GraphFile
     above: float
     """The score past which an image is novel."""
+
+
+class SavedStage(Schema):
+    """Some of the voters, whose answer stands for the whole ensemble's where it is sure."""
+
+    voters: tuple[NonNegativeInt, ...] = Field(min_length=1)
+    """By their numbers in `Manifest.voters`, in the order of the fusion's inputs."""
+    fusion: GraphFile
+    stop_above: float
+    """The confidence past which an image goes no further."""
+    share: float = 1.0
+    """Of the held-out images, those that stopped here."""
 
 
 class ClassRecall(Schema):
@@ -188,6 +200,10 @@ class Manifest(Schema):
     review_below: float
     """The confidence under which an image is marked for review."""
     novelty: SavedNovelty
+    stages: tuple[SavedStage, ...] = Field(default=(), exclude_if=lambda stages: not stages)
+    """Where an image may stop early, from the cheapest up. Without any, all members always run."""
+    scouts: tuple[SavedMember, ...] = Field(default=(), exclude_if=lambda scouts: not scouts)
+    """Heads on the members' extractors that vote in stages only."""
     int8: dict[GraphFile, SavedInt8] = Field(default_factory=dict)
     """By the float graph that each may replace."""
     weights: dict[GraphFile, WeightsFile] = Field(default_factory=dict)
@@ -201,19 +217,26 @@ class Manifest(Schema):
     @model_validator(mode="after")
     def _every_graph_has_a_hash(self) -> Self:
         used = {self.fusion, self.novelty.graph, *(int8.graph for int8 in self.int8.values())}
-        used.update(head for member in self.members for head in member.heads)
+        used.update(stage.fusion for stage in self.stages)
+        used.update(head for voter in self.voters for head in voter.heads)
         used.update(extractor for extractor in self.extractors if isinstance(extractor, str))
         used.update(self.weights.values())
         if used != set(self.files):
             raise ValueError("the files listed are not the files used")
+        if any(max(stage.voters) >= len(self.voters) for stage in self.stages):
+            raise ValueError("a stage has an unknown voter")
         if self.aggregator not in AGGREGATORS:
             raise ModelError(f"The aggregator {self.aggregator!r} needs a newer bioensemble.")
         return self
 
     @property
+    def voters(self) -> tuple[SavedMember, ...]:
+        return *self.members, *self.scouts
+
+    @property
     def extractors(self) -> list[SavedExtractor]:
         """Each descriptor and network once, however many parts of the model use it."""
-        used = [*(e for m in self.members for e in m.extractors), *self.novelty.extractors]
+        used = [*(e for m in self.voters for e in m.extractors), *self.novelty.extractors]
         return [extractor for n, extractor in enumerate(used) if extractor not in used[:n]]
 
     @property
@@ -263,15 +286,23 @@ class Manifest(Schema):
                 f"{model / MANIFEST} is damaged, or is not a bioensemble manifest."
             ) from error
 
-    def verify(self, model: Path) -> dict[str, File]:
-        """Give the graphs of a folder or zip file by name, unless one is missing or altered."""
+    def find(self, model: Path) -> dict[str, File]:
+        """Give the graphs of a folder or zip file by name, unless one is missing."""
         graphs = find_files(model, self.files)
-        for name, expected in self.files.items():
-            if not has_hash(graphs.get(name), expected):
-                raise ModelError(
-                    f"{model / name} is missing or damaged. Copy the model again, or retrain it."
-                )
+        if missing := [name for name in self.files if name not in graphs]:
+            raise _damaged(model / missing[0])
         return graphs
+
+    def verify(self, model: Path) -> dict[str, File]:
+        """The same, unless one is altered either."""
+        graphs = self.find(model)
+        for name, file in graphs.items():
+            self.require_whole(name, file, model)
+        return graphs
+
+    def require_whole(self, name: str, file: File, model: Path = Path()) -> None:
+        if not has_hash(file, self.files[name]):
+            raise _damaged(file if isinstance(file, Path) else model / name)
 
     def as_bytes(self) -> bytes:
         return self.model_dump_json(indent=2).encode()
@@ -279,6 +310,10 @@ class Manifest(Schema):
     def export(self, graphs: dict[str, File], path: Path) -> None:
         """Write the model as one zip file."""
         write_zip({MANIFEST: self.as_bytes(), **graphs}, path)
+
+
+def _damaged(file: Path) -> ModelError:
+    return ModelError(f"{file} is missing or damaged. Copy the model again, or retrain it.")
 
 
 def _migrate(content: dict[str, Any]) -> dict[str, Any]:

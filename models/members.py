@@ -1,15 +1,15 @@
 """The parts of a saved model, opened on a device."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..system.arrays import Features
 from ..system.devices import Device
 from .extraction import Extractor
-from .files import File
-from .manifest import SavedDescriptor
+from .files import File, size_of
+from .manifest import Manifest, SavedDescriptor, SavedInt8
 from .runtime.networks import Network
 from .runtime.session import Graph
 
@@ -28,6 +28,62 @@ class OpenMember:
     def scores(self, features: Sequence[Features]) -> Features:
         """Map the features of `extractors` to class scores."""
         return run_heads(self.heads, features)
+
+
+@dataclass
+class Parts:
+    """Opens each of a model's descriptors, graphs and voters once, when it is first needed."""
+
+    manifest: Manifest
+    files: dict[str, File]
+    device: Device
+    quantized: Mapping[str, SavedInt8]
+    """The int8 graphs that run in place of float ones."""
+    verified: bool
+    """Whether the files are known to be whole. If not, each is checked as it is opened."""
+    _extractors: dict[int, Extractor] = field(default_factory=dict)
+    _graphs: dict[str, Graph] = field(default_factory=dict)
+    _voters: dict[int, OpenMember] = field(default_factory=dict)
+
+    def extractors(self, places: Iterable[int]) -> list[Extractor]:
+        """By their places in the manifest's list."""
+        return list(map(self._extractor, places))
+
+    def graph(self, name: str) -> Graph:
+        if name not in self._graphs:
+            self._graphs[name] = Graph(self._file(name), self.device)
+        return self._graphs[name]
+
+    def voter(self, number: int) -> OpenMember:
+        """By its number in the manifest's list."""
+        if number not in self._voters:
+            saved = self.manifest.voters[number]
+            self._voters[number] = OpenMember(
+                name=saved.name,
+                extractors=list(map(self.manifest.extractors.index, saved.extractors)),
+                heads=list(map(self.graph, saved.heads)),
+                size=sum(size_of(self.files[name]) for name in self.manifest.files_of(saved)),
+            )
+        return self._voters[number]
+
+    def _extractor(self, place: int) -> Extractor:
+        if place not in self._extractors:
+            saved = self.manifest.extractors[place]
+            self._extractors[place] = (
+                self._network(saved) if isinstance(saved, str) else saved.restore()
+            )
+        return self._extractors[place]
+
+    def _network(self, name: str) -> Network:
+        name = self.quantized[name].graph if name in self.quantized else name
+        weights = self.manifest.weights.get(name)
+        beside = {weights: self._file(weights)} if weights else {}
+        return Network(self._file(name), self.device, beside)
+
+    def _file(self, name: str) -> File:
+        if not self.verified:
+            self.manifest.require_whole(name, self.files[name])
+        return self.files[name]
 
 
 def open_extractor(

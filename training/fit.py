@@ -14,7 +14,9 @@ from .cache.features import CachedExtractor
 from .data.splits import never_held_out
 from .data.training_data import TrainingData
 from .fusion.fit import CrossFitted, FusionFit, cross_fit
+from .fusion.stages import Flags
 from .fusion.stand_ins import with_stand_ins
+from .fusion.steps import plan_steps
 from .members.base import FittedMember, Member
 from .metrics.caveats import split_lines
 from .metrics.predictions import LabelledPredictions
@@ -43,6 +45,8 @@ class FittedEnsemble:
     held_out: LabelledPredictions
     """Of the images that the SVMs and any one network held out."""
     metrics: Metrics
+    scouts: Mapping[Member, FittedMember] = field(default_factory=dict)
+    """Those that vote only in the fusion's stages."""
     quantized: Mapping[Path, CachedExtractor] = field(default_factory=dict)
     """The int8 version of a network, by the entry of its float features."""
 
@@ -61,14 +65,20 @@ def fit(
     choose_novelty: Callable[
         [TrainingData, Sequence[CachedExtractor]], list[CachedExtractor]
     ] = novelty_extractors,
+    *,
+    stop_early: bool = True,
 ) -> FittedEnsemble:
-    """Compute features, train the members, fuse them, and fit the mark for novel images."""
+    """Compute features, train the members, fuse them, and fit the mark for novel images.
+
+    Without `stop_early` the model gets no stages, so all its members always decide.
+    """
     dataset, names, progress = data.dataset, recipe.names(), runtime.progress
     for warning in never_held_out(dataset, data.folds):
         progress.say(warning)
 
     tasks = {member: member.task(name, data, runtime) for member, name in names.items()}
-    schedule = Schedule(tasks, budget.before_saving(len(dataset)), progress)
+    budget = budget.before_saving(len(dataset))
+    schedule = Schedule(tasks, budget, progress)
     schedule.plan()
     runtime.features.tables([*schedule.shared_extractors(), *choose_novelty(data, ())], data)
     trained = schedule.run()
@@ -85,11 +95,20 @@ def fit(
     extractors = choose_novelty(data, [e for m in members.values() for e in m.extractors])
     features = [table[:, :] for table in runtime.features.tables(extractors, data)]
     novelty = Novelty.fit(features, dataset.targets, data.folds)
+    novel = novelty.marked | list(map(data.preprocessing.is_unusual, dataset.facts))
 
-    crossed = cross_fit(voters, scores, dataset.targets, dataset.units)
-    held_out = _as_if_new(
-        crossed, {names[m]: s for m, s in own_scores.items()}, novelty, data, names
+    steps, scouts = (
+        plan_steps(fusion.recipe, members, extractors, data, runtime, budget.seconds_left)
+        if stop_early
+        else ([], {})
     )
+    scores |= {member: scout.held_out for member, scout in scouts.items()}
+    fusion = fusion.with_stages(steps, scores, dataset.targets, novel)
+    if not fusion.stages:
+        steps, scouts = [], {}
+
+    crossed = cross_fit(voters, scores, dataset.targets, dataset.units, steps, novel)
+    held_out = _as_if_new(crossed, {names[m]: s for m, s in own_scores.items()}, novel, data, names)
     return FittedEnsemble(
         recipe=recipe,
         data=data,
@@ -100,13 +119,14 @@ def fit(
         novelty_extractors=extractors,
         held_out=held_out,
         metrics=Metrics.of(held_out, ordered=dataset.ordered, split=split_lines(dataset)),
+        scouts=scouts,
     )
 
 
 def _as_if_new(
     crossed: CrossFitted,
     scores: Mapping[str, Scores],
-    novelty: Novelty,
+    novel: Flags,
     data: TrainingData,
     names: Mapping[Member, str],
 ) -> LabelledPredictions:
@@ -120,7 +140,7 @@ def _as_if_new(
             crossed.probabilities[n],
             {name: held_out[row] for name, held_out in scores.items() if held[name][row]},
             review=crossed.review[n],
-            novel=novelty.marked[row] or data.preprocessing.is_unusual(judged.facts[n]),
+            novel=novel[row],
         )
         for n, row in enumerate(crossed.rows)
     ]

@@ -12,6 +12,7 @@ from ...inputs.images.fields import by_field, field_of
 from ...inputs.images.reader import Sample
 from ...system.errors import ModelError, OutputError
 from ...system.progress import SILENT, Progress
+from ...system.settings import settings
 from ...system.workers import IMAGES_PER_TASK, open_workers
 from ..ensemble import Ensemble
 from ..manifest import Manifest
@@ -27,11 +28,14 @@ class _Scoring:
     folder: Path
     model_id: str
     device: str | None
+    stop_early: bool
     int8: bool | None = None
 
     @cached_property
     def _model(self) -> Ensemble:
-        model = Ensemble.load(self.folder, device=self.device, int8=self.int8)
+        model = Ensemble.load(
+            self.folder, device=self.device, int8=self.int8, stop_early=self.stop_early, lazy=True
+        )
         if model.id != self.model_id:
             raise ModelError(f"{self.folder} has been replaced. Repeat the command.")
         return model
@@ -41,7 +45,8 @@ class _Scoring:
         return self._model.runs_on, self._model.device, bool(self._model.int8)
 
     def __call__(self, samples: Sequence[Sample]) -> Iterator[Prediction]:
-        return self._model.stream(iter(samples))  # They are in the order of their fields.
+        # They are in the order of their fields.
+        return self._model.stream(iter(samples), members=False)
 
 
 def score_files(
@@ -52,6 +57,7 @@ def score_files(
     groups: str | None = None,
     hints: Hints = NO_HINTS,
     device: str | None = None,
+    stop_early: bool | None = None,
     threads: int | None = None,
     scheduler: str | None = None,
     progress: Progress = SILENT,
@@ -73,7 +79,8 @@ def score_files(
 
     shared = [model, inputs[0], *filter(None, [hints.images, hints.masks])]
     with open_workers(scheduler, threads=threads, shared=shared, progress=progress) as workers:
-        scoring = _Scoring(model, manifest.id, device)
+        stop_early = settings().stop_early if stop_early is None else stop_early
+        scoring = _Scoring(model, manifest.id, device, stop_early)
         runs_on, scoring.device, scoring.int8 = workers.call(scoring.settle)
         scorer = f"Model {manifest.id}, on {runs_on}."
         for line in (scorer, *listed.notes):

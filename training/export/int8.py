@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from scipy.special import softmax
 
 from ...models.members import run_heads
 from ...models.runtime.session import Graph
@@ -21,6 +20,7 @@ from ..calibration import log_losses
 from ..data.splits import spread_over_classes
 from ..data.training_data import TrainingData
 from ..fit import FittedEnsemble
+from ..fusion.sum_rule import MemberScores
 from ..members.extractors import GraphExtractor
 from ..runtime import Runtime
 
@@ -83,25 +83,33 @@ class _Comparison:
     rows: Rows
 
     def holds(self, quantized: Quantized) -> bool:
-        truth = self.fitted.data.dataset.targets[self.rows]
-        before, after = self._logits({}), self._logits(quantized)
-        moved = np.abs(softmax(after, axis=1) - softmax(before, axis=1)).sum(axis=1).mean() / 2
-        loss = log_losses(after, truth).mean() - log_losses(before, truth).mean()
-        errors = np.mean(after.argmax(axis=1) != truth) - np.mean(before.argmax(axis=1) != truth)
-        alarms = self._alarms(quantized) - self._alarms({})
-        return bool(max(moved, loss, alarms) <= TOLERANCE and errors <= MORE_ERRORS)
+        """Judge the whole ensemble's answers, and those that it gives when it stops early."""
+        fusion, never = self.fitted.fusion, np.zeros(len(self.rows), bool)
+        both = self._scores({}), self._scores(quantized)
+        return (
+            self._are_alike(*(fusion.sum_rule.probabilities(scores) for scores in both))
+            and self._are_alike(*(fusion.probabilities(scores, never) for scores in both))
+            and self._alarms(quantized) - self._alarms({}) <= TOLERANCE
+        )
 
-    def _logits(self, quantized: Quantized) -> Scores:
+    def _are_alike(self, before: Scores, after: Scores) -> bool:
+        truth = self.fitted.data.dataset.targets[self.rows]
+        moved = np.abs(after - before).sum(axis=1).mean() / 2
+        losses = [log_losses(np.log(p.clip(min=1e-300)), truth).mean() for p in (before, after)]
+        errors = np.mean(after.argmax(axis=1) != truth) - np.mean(before.argmax(axis=1) != truth)
+        return bool(max(moved, losses[1] - losses[0]) <= TOLERANCE and errors <= MORE_ERRORS)
+
+    def _scores(self, quantized: Quantized) -> MemberScores:
         """Add to held-out scores what int8 does to the saved SVMs, which know these images."""
         scores = {}
-        for member, trained in self.fitted.members.items():
+        for member, trained in {**self.fitted.members, **self.fitted.scouts}.items():
             # A network that learnt from these images abstains.
             scores[member] = np.nan_to_num(trained.held_out[self.rows])
             if any(extractor.entry in quantized for extractor in trained.extractors):
                 heads = [Graph(path) for path in trained.heads]
                 scores[member] += run_heads(heads, self._features(trained.extractors, quantized))
                 scores[member] -= run_heads(heads, self._features(trained.extractors, {}))
-        return self.fitted.fusion.sum_rule.logits(scores)
+        return scores
 
     def _alarms(self, quantized: Quantized) -> float:
         features = self._features(self.fitted.novelty_extractors, quantized)

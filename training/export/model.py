@@ -4,18 +4,27 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
-
 from ...inputs.datasets.hints import NO_HINTS, Hints
 from ...inputs.grouping.candidates import hash_option
 from ...inputs.grouping.fingerprints import fingerprints_of
 from ...models.ensemble import Ensemble
+from ...models.extraction import Extracted, extract_all
 from ...models.local_paths import numbered
-from ...models.manifest import MANIFEST, Manifest, SavedInt8, SavedMember, SavedNovelty, Training
+from ...models.manifest import (
+    MANIFEST,
+    Manifest,
+    SavedInt8,
+    SavedMember,
+    SavedNovelty,
+    SavedStage,
+    Training,
+)
 from ...models.runtime.int8 import may_use_int8
 from ...models.runtime.session import RUNTIME_VERSION
 from ...system.atomic import scratch_folder
+from ...system.settings import settings
 from ..fit import FittedEnsemble
+from ..fusion.sum_rule import SumRule
 from ..graphs.agreement import require_agreement
 from ..recipes.schema import Recipe
 from ..runtime import Runtime
@@ -38,9 +47,9 @@ def save(
         writer = ModelWriter(scratch / "model")
         manifest = _write_graphs(fitted, writer, scratch, amend(_record(fitted, runtime, hints)))
         (writer.folder / MANIFEST).write_bytes(manifest.as_bytes())
-        model = Ensemble.load(writer.folder, device=device, int8=False)
+        model = Ensemble.load(writer.folder, device=device, int8=False, stop_early=True)
         _verify(model, fitted)
-        if fitted.quantized and may_use_int8(wanted):
+        if (fitted.quantized and may_use_int8(wanted)) or not settings().stop_early:
             del model
             model = Ensemble.load(writer.folder, device=device)
         writer.publish(output)
@@ -52,28 +61,44 @@ def _write_graphs(
     fitted: FittedEnsemble, writer: ModelWriter, scratch: Path, training: Training
 ) -> Manifest:
     data, names = fitted.data, fitted.recipe.names()
-    fitted.fusion.sum_rule.export(scratch / "fusion.onnx", len(data.dataset.classes))
     fitted.novelty.export(scratch / "novelty.onnx")
     saved = {
         e.entry: writer.add(e.saved, e.name) if isinstance(e.saved, Path) else e.saved
         for e in fitted.extractors
     }
+    voters = {**fitted.members, **fitted.scouts}
     members = [
         SavedMember(
-            name=names[member],
+            name=names.get(member, member.name),
             kind=member.kind,
             extractors=tuple(saved[extractor.entry] for extractor in trained.extractors),
             heads=tuple(writer.add(head, f"{member.name}-head") for head in trained.heads),
         )
-        for member, trained in fitted.members.items()
+        for member, trained in voters.items()
+    ]
+
+    def fusion(rule: SumRule) -> str:
+        rule.export(scratch / "fusion.onnx", len(data.dataset.classes))
+        return writer.add(scratch / "fusion.onnx", "fusion")
+
+    stages = [
+        SavedStage(
+            voters=tuple(map(list(voters).index, stage.sum_rule.weights)),
+            fusion=fusion(stage.sum_rule),
+            stop_above=stage.stop_above,
+            share=stage.share,
+        )
+        for stage in fitted.fusion.stages
     ]
     return Manifest(
         classes=data.dataset.classes,
         ordered=data.dataset.ordered,
         preprocessing=data.preprocessing,
         aggregator=data.aggregator,
-        members=tuple(members),
-        fusion=writer.add(scratch / "fusion.onnx", "fusion"),
+        members=tuple(members[: len(fitted.members)]),
+        fusion=fusion(fitted.fusion.sum_rule),
+        stages=tuple(stages),
+        scouts=tuple(members[len(fitted.members) :]),
         review_below=fitted.fusion.review_below,
         novelty=SavedNovelty(
             extractors=tuple(saved[extractor.entry] for extractor in fitted.novelty_extractors),
@@ -92,13 +117,17 @@ def _write_graphs(
 
 
 def _verify(model: Ensemble, fitted: FittedEnsemble) -> None:
-    predictions = model.predict(fitted.data.probes.images)
-    expected = {member: trained.probe_scores for member, trained in fitted.members.items()}
-    for saved, scores in zip(model.members, expected.values(), strict=True):
-        found = [list(p.members[saved.name].values()) for p in predictions]
-        require_agreement(np.array(found), scores, saved.name)
-    fused = np.array([list(p.probabilities.values()) for p in predictions])
-    require_agreement(fused, fitted.fusion.sum_rule.probabilities(expected), "the fusion")
+    voters, fusion = {**fitted.members, **fitted.scouts}, fitted.fusion
+    tiles = extract_all(fitted.data.probes.images, model.manifest.preprocessing, model.extractors)
+    features = model.aggregate([Extracted("", each) for each in tiles])
+    scores = model.stages.score(range(len(voters)), dict(enumerate(features)))
+    expected = {member: trained.probe_scores for member, trained in voters.items()}
+    for number, (member, source) in enumerate(expected.items()):
+        require_agreement(scores[number], source, member.name)
+    rules = [*(stage.sum_rule for stage in fusion.stages), fusion.sum_rule]
+    for stage, rule in zip(model.stages.all, rules, strict=True):
+        fused = model.stages.fuse(stage, scores)
+        require_agreement(fused, rule.probabilities(expected), "the fusion")
 
 
 def _record(fitted: FittedEnsemble, runtime: Runtime, hints: Hints) -> Training:

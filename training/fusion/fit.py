@@ -1,7 +1,8 @@
 """All that is fitted on members' held-out scores, and a fair test of it on those same images."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..members.base import Member
 from ..recipes.schema import Recipe
 from .pruning import drop_harmful, drop_idle, repeat_useful
 from .review import fit_review_threshold
+from .stages import Flags, Stage, Step, fit_stages, stopping_early
 from .sum_rule import MemberScores, SumRule, scored_by_all
 
 _PARTS = 5
@@ -33,6 +35,7 @@ class FusionFit:
     """Those that were pruned, and why."""
     votes: dict[Member, int]
     """Of those whose vote was repeated."""
+    stages: Sequence[Stage] = ()
 
     @classmethod
     def fit(cls, recipe: Recipe, held_out: MemberScores, targets: Rows, units: Rows) -> Self:
@@ -56,6 +59,18 @@ class FusionFit:
             {member: 1 + count for member, count in further.items()},
         )
 
+    def with_stages(
+        self, steps: Sequence[Step], held_out: MemberScores, targets: Rows, novel: Flags
+    ) -> Self:
+        """Stop early at those of the steps where that holds."""
+        whole = self.sum_rule.probabilities(held_out)
+        stages = fit_stages(steps, whole, self.review_below, held_out, targets, novel)
+        return replace(self, stages=stages)
+
+    def probabilities(self, scores: MemberScores, novel: Flags) -> Scores:
+        """Answer as the saved model does by default."""
+        return stopping_early(self.stages, self.sum_rule.probabilities(scores), scores, novel)
+
 
 @dataclass(frozen=True)
 class CrossFitted:
@@ -67,9 +82,17 @@ class CrossFitted:
     best_members: list[Member]
 
 
-def cross_fit(recipe: Recipe, held_out: MemberScores, targets: Rows, units: Rows) -> CrossFitted:
+def cross_fit(
+    recipe: Recipe,
+    held_out: MemberScores,
+    targets: Rows,
+    units: Rows,
+    steps: Sequence[Step] = (),
+    novel: Flags | None = None,
+) -> CrossFitted:
     """Leave out whole groups in turn, or images if only one group was held out."""
     rows = scored_by_all(held_out)
+    novel = np.zeros(len(targets), bool) if novel is None else novel
     distinct, numbers = np.unique(units[rows], return_inverse=True)
     parts = (numbers if len(distinct) > 1 else np.arange(len(rows))) % _PARTS
     fused, fits = np.empty_like(next(iter(held_out.values()))[rows]), {}
@@ -77,8 +100,9 @@ def cross_fit(recipe: Recipe, held_out: MemberScores, targets: Rows, units: Rows
         judged = rows[parts == part]
         others = np.setdiff1d(np.arange(len(targets)), judged if len(rows) > 1 else [])
         rest = {member: scores[others] for member, scores in held_out.items()}
-        fits[part] = FusionFit.fit(recipe, rest, targets[others], units[others])
-        fused[parts == part] = fits[part].sum_rule.probabilities(held_out)[judged]
+        fit = FusionFit.fit(recipe, rest, targets[others], units[others])
+        fits[part] = fit.with_stages(steps, rest, targets[others], novel[others])
+        fused[parts == part] = fits[part].probabilities(held_out, novel)[judged]
     thresholds = np.array([fits[part].review_below for part in parts])
     best = [fits[part].best_member for part in parts]
     return CrossFitted(rows, fused, fused.max(axis=1) < thresholds, best)

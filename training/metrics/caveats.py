@@ -1,6 +1,6 @@
 """What a figure does and does not show, in plain words."""
 
-from ...models.manifest import Training
+from ...models.manifest import Manifest, Training
 from ..data.dataset import CheckedDataset
 
 
@@ -16,6 +16,15 @@ def split_line(groups: int | None, grouping: str) -> str:
 def split_lines(dataset: CheckedDataset) -> list[str]:
     whole = ["The objects and scenes of each file stayed together."] if dataset.has_parts else []
     return [" ".join([*whole, split_line(dataset.group_count, dataset.grouping)]), *dataset.caveats]
+
+
+def stopping_lines(manifest: Manifest) -> list[str]:
+    share = sum(stage.share for stage in manifest.stages)
+    line = (
+        f"It stops early: {100 * share:.0f} % of held-out images needed only its cheaper parts, "
+        "and its figures are those of such answers. --no-stop-early has all members decide."
+    )
+    return [line] if manifest.stages else []
 
 
 def member_caveats(training: Training) -> list[str]:

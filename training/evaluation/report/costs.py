@@ -36,5 +36,5 @@ def measure_costs(model: Ensemble, images: Sequence[Sample]) -> tuple[dict[str, 
         batches = extract(sample, preprocessing, [model.extractors[s] for s in member.extractors])
         return cost(lambda: [member.scores(model.aggregate(b)) for b in batches], member.size)
 
-    whole = cost(lambda: model.predict(sample), model.size)
+    whole = cost(lambda: model.predict(sample, members=False), model.size)
     return {member.name: alone(member) for member in model.members}, whole
