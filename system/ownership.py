@@ -38,6 +38,11 @@ def is_recorded(path: Path, kind: str) -> bool:
     return place in recorded_in(place.parent, kind)
 
 
+def is_unedited(path: Path, kind: str) -> bool:
+    """Tell a file of this kind that is still as we wrote it."""
+    return is_recorded(path, kind) and not _first_objection({path: kind})
+
+
 def require_ours(path: Path, kind: str, way_out: str = "choose another name") -> None:
     """Refuse a path that cannot be written, or that holds anything but our own unedited file."""
     require_all_ours({path: kind}, way_out)

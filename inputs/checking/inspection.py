@@ -1,6 +1,6 @@
 """Reading a data set through once: its images, their copies and groups, and what is wrong."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
@@ -76,6 +76,7 @@ class Inspection:
                 " = ".join(f"{title_of(images[row])} ({labels[row]})" for row in rows)
                 for rows in _sets([facts.digest for facts in self.facts])
                 if len({labels[row] for row in rows}) > 1
+                and (self.facts[rows[0]].likeness.digest or not images[rows[0]].tile)  # Blank.
             ],
             MISFITS: misfits(self.facts, preprocessing) if preprocessing else [],
         }
@@ -96,6 +97,7 @@ def inspect(
     `trusted` is a model's record of the groups that were found for it.
     """
     found, *test = read_through(list(filter(None, (dataset, dataset.other_part))), stack, progress)
+    found = _without_damaged_tiles(found)
     if test:
         found = _apart_from(found, test[0])
     if not found.facts:
@@ -162,6 +164,18 @@ def misfits(facts: Sequence[ImageFacts], preprocessing: Preprocessing) -> list[s
     return list(dict.fromkeys(refusals))  # Once for all the objects of a field.
 
 
+def _without_damaged_tiles(found: Inspection) -> Inspection:
+    """A damaged tile costs only itself, unless most of its slide's cannot be read."""
+    spare = Counter(image.name for image in found.dataset.images if image.tile)
+    spare.subtract(each.sample.name for each in found.unreadable)
+    lost = Counter(u.sample.name for u in found.unreadable if spare[u.sample.name] > 0)
+    if not lost:
+        return found
+    note = itemise("Damaged tiles, which are left out", [f"{s}: {n:,}" for s, n in lost.items()])
+    others = [each for each in found.unreadable if each.sample.name not in lost]
+    return replace(found, unreadable=others, notes=[*found.notes, note])
+
+
 def _apart_from(training: Inspection, test: Inspection) -> Inspection:
     """Leave out copies of test images, and the files that have scenes or objects in that part."""
     tested = dict(zip(test.origins, (image.name for image in test.dataset.images), strict=True))
@@ -179,7 +193,7 @@ def _apart_from(training: Inspection, test: Inspection) -> Inspection:
     ]
     headline = "Images left out of training, because the test part has them too"
     notes = [itemise(headline, lines)] if lines else []
-    return replace(training.take(kept), notes=notes, test_part=test)
+    return replace(training.take(kept), notes=[*training.notes, *notes], test_part=test)
 
 
 def _without_gaps(found: Inspection) -> Inspection:

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from ...system.errors import DataError
 from ..images.reader import as_samples
 from ..spelling import loose, words_of
+from .annotated_folders import list_annotated_folder
 from .companions import without_companions
 from .dataset import Dataset, counted
 from .folders import contents, is_image, walk
@@ -24,6 +25,8 @@ _CONTROL = re.compile(r"controls?|ctrl|sham|untreated|untrained|sedentary|naive|
 
 def list_class_folders(root: Path, hints: Hints = NO_HINTS) -> Dataset:
     """List every image under its class folder's name."""
+    if annotated := list_annotated_folder(root, hints):
+        return annotated
     folders, strays, skipped = _contents(root)
     roles = _roles(root, folders) if _is_split(root, folders) else {}
     classes = [] if roles else folders
@@ -44,7 +47,8 @@ def list_class_folders(root: Path, hints: Hints = NO_HINTS) -> Dataset:
         )
         raise DataError(
             f"In {root}, {found} class folder. Put each class's images in a sub-folder named "
-            "after it, or give a table with the columns 'path' and 'label'."
+            "after it, or give a table with the columns 'path' and 'label'. For slides, put each "
+            "one's annotations beside it, as GeoJSON of the same name."
         )
     if strays:
         count = counted(len(strays), "image")

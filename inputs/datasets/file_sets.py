@@ -11,11 +11,12 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from ...system.errors import DataError, ImageError
-from ..images.formats import IMAGE_SUFFIXES
+from ..images.formats import IMAGE_SUFFIXES, SLIDE_SUFFIXES
 from ..images.reader import Sample
 from ..images.stacks import Pixels
 from ..spelling import loose, words_of
 from .dataset import Dataset, counted
+from .dicom_slides import one_file_a_slide
 from .folders import contents
 from .hints import Hints
 from .scene_rows import with_scenes, with_scenes_in_paths
@@ -65,7 +66,7 @@ FileSet = list[tuple[Tag, _File]]
 
 def as_images(listed: Dataset, hints: Hints) -> Dataset:
     """Give a row for each image: part scenes, and join the files of planes and of channels."""
-    dataset = with_scenes(listed)
+    dataset = with_scenes(one_file_a_slide(listed))
     option = hints.channels or _if_fitting(hints.precedent.channels, dataset.relative_paths)
     if dataset.relative_paths and loose(option or "") != "none":
         dataset = _joined(dataset, channel_pattern(option) if option else None)
@@ -111,7 +112,7 @@ def _files(dataset: Dataset) -> list[_File]:
     """A table may list a file once for each of its objects."""
     files: dict[object, _File] = {}
     for row, (sample, path) in enumerate(zip(dataset.images, dataset.relative_paths, strict=True)):
-        if not isinstance(sample.content, Path | bytes):
+        if not isinstance(sample.content, Path | bytes) or path.suffix.lower() in SLIDE_SUFFIXES:
             continue
         key = (sample.name, sample.scene) if isinstance(sample.content, Path) else sample
         if key not in files:

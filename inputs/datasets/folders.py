@@ -62,13 +62,14 @@ def contents(folder: Path) -> tuple[list[Path], list[Path], int]:
         entries = sorted(folder.iterdir(), key=lambda path: path.name)
     except OSError as error:
         raise DataError(f"The folder {folder} cannot be read: {error.strerror}.") from error
-    folders, images, skipped = [], [], 0
+    folders, images, skipped = list[Path](), [], 0
+    parts_of_slides = {path.stem for path in entries if path.name.lower().endswith(".mrxs")}
     for path in entries:
         if path.name.startswith(".") or path.name.lower() in CLUTTER:
             is_tree = is_folder(path) and not path.is_symlink()
             skipped += sum(len(files) for _, _, files in os.walk(path)) if is_tree else 1
         elif is_folder(path):
-            folders.append(path)
+            folders += [] if path.name in parts_of_slides else [path]
         elif is_image(path) or is_dead_link(path):  # Reading it says what is wrong.
             images.append(path)
         else:

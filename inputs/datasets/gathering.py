@@ -7,12 +7,13 @@ from .file_sets import as_images
 from .hints import Hints
 from .mask_files import without_masks
 from .objects import with_objects
+from .tiles import with_tiles
 
 
-def gather(listed: Dataset, hints: Hints) -> Dataset:
-    """Join channels' files and part scenes, and then put any objects in place of their fields."""
+def gather(listed: Dataset, hints: Hints, *, guessed_labels: bool = False) -> Dataset:
+    """Join channels' files and part scenes, then put objects and tiles in place of their images."""
     gathered = with_objects(as_images(without_masks(listed, hints.masks), hints), hints)
-    if hints.pixel_size is None:
-        return gathered
-    sized = (replace(sample, pixel_size=hints.pixel_size) for sample in gathered.images)
-    return replace(gathered, images=tuple(sized))
+    if hints.pixel_size is not None:
+        sized = (replace(sample, pixel_size=hints.pixel_size) for sample in gathered.images)
+        gathered = replace(gathered, images=tuple(sized))
+    return with_tiles(gathered, hints, guessed_labels=guessed_labels)

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from PIL.Image import Image
 from ...system.errors import DataError
 from ..images.limits import MAX_CHANNELS, MIN_SIDE
 from ..images.reader import ImageSource, Sample, as_samples
+from .annotated_folders import list_annotated_slide
 from .class_folders import list_class_folders
 from .dataset import Dataset
 from .folders import is_folder, is_image
@@ -23,6 +24,7 @@ from .hints import NO_HINTS, Hints
 from .label_tables import list_label_table, list_table
 from .predicted import without_predictions
 from .tables import is_frame, read_frame, read_table
+from .tiles import refusing_slides
 from .train_test import Part, take_part
 from .unlabelled import list_unlabelled
 
@@ -42,23 +44,30 @@ def list_given(data: Data, *, channels: int | None = None, hints: Hints = NO_HIN
         return list_unlabelled([Path(data)], hints=hints)
     if is_frame(data):
         return gather(list_table(read_frame(data), hints), hints)
-    samples = _listed(data, channels)
     # A list has an answer for each entry, unless the caller asks for more.
     if Hints.of(dict(hints)) in (NO_HINTS, Hints(channels="none")):
-        return Dataset(samples)
-    return gather(Dataset.unlabelled(samples), hints)
+        return Dataset(list(one_each(_entries(data, channels), hints)))
+    return gather(Dataset.unlabelled(list(as_samples(_entries(data, channels)))), hints)
 
 
-def _listed(data: Any, channels: int | None) -> list[Sample]:
+def one_each(sources: Iterable[ImageSource], hints: Hints) -> Iterator[Sample]:
+    """Give a sample for each entry. One that is a sample has been listed, and so was meant."""
+    for index, source in enumerate(sources):
+        sample = Sample.of(source, index)
+        way_out = "Pass tiles=True, or give its path alone."
+        yield sample if sample is source else refusing_slides(sample, hints, way_out)
+
+
+def _entries(data: Any, channels: int | None) -> Iterable[ImageSource]:
     if getattr(data, "ndim", 1) > 1:
         array = np.asarray(data)
         if array.dtype.kind in "OU" and array.shape[1:] == (1,):  # A column of paths.
-            return list(as_samples(array[:, 0]))
-        return list(as_samples(array if _is_stack(array, channels) else [array]))
+            return list(array[:, 0])
+        return array if _is_stack(array, channels) else [array]
     if isinstance(data, Iterable) and not isinstance(data, bytes | io.IOBase):
-        return list(as_samples(data))
+        return data
     if isinstance(data, Sample | Image):
-        return list(as_samples([data]))
+        return [data]
     raise DataError(
         f"Images cannot be read from {type(data).__name__}. Give a folder, a table, or paths, "
         "arrays or PIL images."
@@ -100,7 +109,7 @@ def dataset_of(
     if option not in (None, "none"):
         raise DataError("With a list of images, `groups` is a list too, one for each.")
     # One image is no data set, so three axes that can be a stack of grey images are one.
-    paired = Dataset.of(_listed(data, channels=1), labels, groups)
+    paired = Dataset.of(_entries(data, channels=1), labels, groups)
     return gather(paired, hints)
 
 
@@ -116,6 +125,8 @@ def list_data(source: Path, hints: Hints = NO_HINTS) -> Dataset:
     if is_folder(source):
         return list_class_folders(source, hints)
     if not os.path.lexists(source) or is_image(source):
+        if annotated := list_annotated_slide(source, hints):
+            return annotated
         fault = "is one image" if os.path.lexists(source) else "does not exist"
         raise DataError(f"{source} {fault}. Give a folder of class folders, or a label table.")
     return list_label_table(read_table(source, hints), hints)

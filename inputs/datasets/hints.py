@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field, InstanceOf, SkipValidation, ValidationError
 
 from ...system.errors import DataError
+from ...system.progress import Progress
 from ...system.schema import Schema, describe_option
 
 
@@ -17,6 +18,14 @@ class Precedent(Schema):
     label_column: str | None = None
     channels: str | None = None
     object_size: int | None = None
+    of_objects: bool = False
+    tile_side: int | None = None
+    """Of a typical image, in pixels of `pixel_size`."""
+    pixel_size: float | None = None
+    longest_side: int | None = None
+    """Of the images that it knows whole."""
+    scoring: bool = False
+    """Whether that model is to score the data, so that its sizes are binding."""
 
 
 class Hints(Schema):
@@ -37,9 +46,17 @@ class Hints(Schema):
     tiles: bool | None = None
     """Whether to cut every image into tiles with tissue, or none. None cuts the slides."""
     tile_size: float | None = Field(default=None, gt=0, allow_inf_nan=False)
-    """In micrometres, for training."""
+    """In micrometres: for training, or for a model that states no pixel size."""
+    bags: bool | None = None
+    """Whether a label belongs to its group, so that a slide's annotations do not count."""
+    progress: SkipValidation[InstanceOf[Progress] | None] = Field(default=None, exclude=True)
+    """No option. Finding the tissue of many slides takes a while."""
     precedent: Precedent = Precedent()
     """No option, and outranked by all of them."""
+
+    @property
+    def reads_annotations(self) -> bool:
+        return not (self.tiles is False or self.bags or self.masks)
 
     @classmethod
     def of(cls, arguments: Mapping[str, Any], precedent: Precedent | None = None) -> Self:

@@ -6,7 +6,9 @@ from itertools import pairwise
 from pathlib import PurePosixPath
 
 from ...system.errors import DataError
-from ..spelling import loose, tidy
+from ..spelling import is_gap, loose, tidy
+from .annotation_files import COLUMN, annotation_column, find_annotations
+from .boxes import plain_names
 from .companions import describe_companions, find_companions
 from .dataset import Dataset, counted
 from .file_columns import FileColumns, find_file_columns, is_mask_column
@@ -42,11 +44,13 @@ def list_label_table(whole: Table, hints: Hints = NO_HINTS) -> Dataset:
         raise _no_labelled_row(whole)
     locator = Locator(whole, hints.images)
     files = find_file_columns(whole, hints, locator)
+    if annotated := _list_annotated(whole, files, hints):
+        return annotated
     column = find_label_column(whole, files.columns, hints)
     rows, notes = _labelled_rows(whole, column)
     table = whole.take(rows)
     labels = table.columns[column]
-    if column not in LABEL_COLUMNS and not hints.label_column:
+    if _is_guessed(column, hints):
         notes.insert(0, f"Labels come from the column {column!r}.")
     elif column == "truth" and "label" in whole.columns:
         notes.insert(0, "Labels come from the column 'truth', not from 'label'.")
@@ -63,7 +67,39 @@ def list_label_table(whole: Table, hints: Hints = NO_HINTS) -> Dataset:
     if companions := find_companions(dataset):
         found = describe_companions(dataset, companions)
         dataset = dataset.noting(f"The table lists {found}. Delete any such row that is not meant.")
-    return gather(dataset, hints)
+    return gather(dataset, hints, guessed_labels=_is_guessed(column, hints))
+
+
+def _list_annotated(table: Table, files: FileColumns, hints: Hints) -> Dataset | None:
+    """List a table of slides with annotations. Its labels, if any, are for those that have none."""
+    named = annotation_column(table.columns)
+    try:
+        label = find_label_column(table, {*files.columns, named}, hints)
+    except DataError:
+        if hints.label_column:
+            raise
+        label = None
+    labels = table.columns[label] if label else ("",) * len(table.rows)
+    of_objects = files.mask or "xmin" in plain_names(table.columns) or is_predicted(table.columns)
+    if not (hints.reads_annotations and files.paths) or of_objects or (all(labels) and not named):
+        return None
+    if "" in files.paths.cells and not named:
+        return None
+    locator = Locator(table, hints.images)
+    listed = _listed(table, files, locator, {*files.columns, *filter(None, [label, named])})
+    written = ["" if is_gap(cell) else cell for cell in table.columns.get(named or "", ())]
+    located = locator.locate(written, anywhere=True)
+    cells = [cell and str(located[cell]) for cell in written]
+    if not (found := find_annotations(listed.images, cells, hints, any_image=not label)):
+        return None
+    own = tuple(str(found.get(row, "")) for row in range(len(labels)))
+    columns = {**listed.columns, COLUMN: own}
+    dataset = replace(listed, labels=tuple(map(tidy, labels)), columns=columns)
+    return gather(_divided(dataset, table), hints, guessed_labels=_is_guessed(label, hints))
+
+
+def _is_guessed(column: str | None, hints: Hints) -> bool:
+    return column not in LABEL_COLUMNS and not hints.label_column
 
 
 def _listed(table: Table, files: FileColumns, locator: Locator, without: set[str]) -> Dataset:

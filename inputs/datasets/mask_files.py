@@ -10,7 +10,8 @@ from pathlib import Path
 from ...system.errors import DataError, ImageError
 from ..images.fields import title_of
 from ..images.formats import IMAGE_SUFFIXES
-from ..images.masks import GEOJSON_SUFFIXES, PICKLED
+from ..images.geojson import GEOJSON_SUFFIXES
+from ..images.masks import PICKLED
 from ..images.reader import Sample
 from ..spelling import words_of
 from .dataset import Dataset

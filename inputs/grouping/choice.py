@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ...system.errors import DataError
 from ..datasets.dataset import Dataset
+from ..datasets.tiles import slides_as_groups
 from ..datasets.train_test import role_of
 from ..images.fields import field_of
 from .candidates import (
@@ -55,7 +56,8 @@ def settle_groups(
     found, caveats = _settle(fields, likenesses, origins, folds, trusted)
     groups = found.groups and tuple(found.groups[place] for place in places)
     grouped = replace(dataset, groups=groups, notes=found.notes)
-    return replace(grouped, grouping=found.grouping, groups_option=found.groups_option), caveats
+    grouped = replace(grouped, grouping=found.grouping, groups_option=found.groups_option)
+    return grouped if dataset.grouping else slides_as_groups(grouped), caveats
 
 
 def _as_fields(dataset: Dataset, folds: str | None) -> tuple[Dataset, Codes, Codes]:

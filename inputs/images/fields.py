@@ -1,10 +1,11 @@
-"""Decoding a field, and its mask, once for all of its objects."""
+"""Decoding a field and its mask once for their objects, and opening a slide once for its tiles."""
 
 import functools
-import threading
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -13,16 +14,23 @@ from numpy.typing import NDArray
 from ...system.errors import ImageError
 from .limits import MIN_SIDE
 from .masks import Mask, read_mask, require_object, wrong_size
-from .objects import Box, Object
+from .objects import Box, Object, Tile
+from .once import Once
 from .reader import Sample, Stamp
+from .slide import Slide
 from .stacks import Pixels
 
 T = TypeVar("T")
 
 
 def field_of(sample: Sample) -> Hashable:
-    """Give a key that the objects of one field share."""
+    """Give a key that the objects of one field share, as do the tiles of one slide."""
     return sample.name, sample.scene, sample.files or id(sample.content)
+
+
+def decoded_with(sample: Sample) -> Hashable:
+    """Give a key that is shared by samples which would cost more if they were read apart."""
+    return field_of(sample), sample.tile
 
 
 def by_field(samples: Sequence[Sample]) -> list[list[int]]:
@@ -64,7 +72,8 @@ def stamps_of(samples: Iterable[Sample]) -> Iterator[Stamp]:
 def title_of(sample: Sample) -> str:
     """Name a sample for people, with its scene and object."""
     parts = [f"scene {sample.scene}"] if sample.scene is not None else []
-    parts += [f"object {sample.object.name}"] if sample.object else []
+    if sample.object:
+        parts.append(sample.object.name if sample.tile else f"object {sample.object.name}")
     return f"{sample.name} ({', '.join(parts)})" if parts else sample.name
 
 
@@ -102,7 +111,7 @@ class Sharing(Generic[T]):
 
     def locate(self, height: int, width: int) -> Located | None:
         """Find the object, if it is one, in a field of this size, or raise an ImageError."""
-        if (marked := self.sample.object) is None:
+        if (marked := self.sample.object) is None or isinstance(marked, Tile):
             return None
         if mask := self.mask() if self.mask else None:
             require_object(mask, marked)
@@ -122,37 +131,35 @@ class Sharing(Generic[T]):
 def sharing(samples: Iterable[Sample], read: Callable[[Sample], T]) -> Iterator[Sharing[T]]:
     """Have consecutive objects of a field share one `read` of it, on whichever threads they are.
 
-    What was read is freed with the last of them.
+    Tiles are each read as an image, from a slide that they share. What is shared is freed with the
+    last of them.
     """
-    field, mask, last_field, last_mask = None, None, None, None
+    field, mask, slide, last_field, last_mask, last_slide = None, None, None, None, None, None
     for sample in samples:
         if sample.object is None:
             yield Sharing(sample, functools.partial(read, sample))
             continue
         key, file = field_of(sample), sample.object.mask
+        if sample.tile:
+            if slide is None or key != last_slide:
+                slide, last_slide = Once(functools.partial(_held_open, sample)), key
+            yield Sharing(sample, functools.partial(_read_tile, read, slide, sample))
+            continue
         if field is None or key != last_field:
-            field = _Once(functools.partial(read, sample.whole))
+            field = Once(functools.partial(read, sample.whole))
         if file != last_mask:
-            mask = None if file is None else _Once(functools.partial(read_mask, file))
+            mask = None if file is None else Once(functools.partial(read_mask, file))
         last_field, last_mask = key, file
         yield Sharing(sample, field, mask)
 
 
-class _Once(Generic[T]):
-    """A call that the first thread makes, while the others wait for its result or ImageError."""
+def _read_tile(read: Callable[[Sample], T], slide: Callable[[], Slide], tile: Sample) -> T:
+    return read(replace(tile, content=slide()))
 
-    def __init__(self, call: Callable[[], T]) -> None:
-        self._call = call
-        self._lock = threading.Lock()
-        self._outcome: tuple[T] | str | None = None
 
-    def __call__(self) -> T:
-        with self._lock:
-            if self._outcome is None:
-                try:
-                    self._outcome = (self._call(),)
-                except ImageError as error:
-                    self._outcome = str(error)
-        if isinstance(self._outcome, str):
-            raise ImageError(self._outcome)
-        return self._outcome[0]
+def _held_open(sample: Sample) -> Slide:
+    """Open a slide for as long as anything refers to it."""
+    held = ExitStack()
+    slide = replace(held.enter_context(sample.open_slide()))  # `held` refers to the original.
+    weakref.finalize(slide, held.close)
+    return slide

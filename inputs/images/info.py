@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ..spelling import tidy
 from .errors import RefusalError
 from .limits import MAX_SCENES
+from .objects import Box
 from .stacks import Pixels
 
 
@@ -42,11 +43,25 @@ class Selection:
     stack: str | None = None
 
 
+class Level(NamedTuple):
+    """One resolution of an image that can be read by region."""
+
+    height: int
+    width: int
+    read: Callable[[Box, str | None], Pixels]
+    """Takes a box inside it, in its own pixels, and a value of --stack."""
+    downsample: float = 1
+    chunk_width: int = 1
+    """Narrower regions cost as much to decode."""
+
+
 class Decoder(NamedTuple):
     """An open file. `read` is called only once `info` has been found within the limits."""
 
     info: ImageInfo
     read: Callable[[Selection], Pixels]
+    levels: Callable[[], Sequence[Level]] = tuple
+    """Gives none if the image can only be read whole."""
 
 
 class Scene(NamedTuple):

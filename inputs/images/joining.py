@@ -1,6 +1,7 @@
 """Makes one image of a file for each channel, or for each plane."""
 
-from collections.abc import Iterator, Mapping
+import functools
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -8,8 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .errors import RefusalError
-from .info import Decoder, ImageInfo, Selection
+from .info import Decoder, ImageInfo, Level, Selection
 from .limits import MIN_SIDE, check_size
+from .objects import Box
 from .stacks import Pixels, flatten
 
 if TYPE_CHECKING:
@@ -37,7 +39,20 @@ def open_channels(parts: Mapping[str, "Sample"]) -> Iterator[Decoder]:
             _require_alike("channels", {name: _form(plane) for name, plane in planes.items()})
             return np.dstack(list(planes.values()))
 
-        yield Decoder(info, read)
+        yield Decoder(info, read, lambda: _joined_levels(list(images.values())))
+
+
+def _joined_levels(images: Sequence["ImageReader"]) -> list[Level]:
+    """Give the levels that every channel's file has."""
+
+    def read(levels: list[Level], box: Box, stack: str | None) -> Pixels:
+        return np.dstack([level.read(box, stack) for level in levels])
+
+    if any(image.info.channels > 1 for image in images):
+        return []
+    by_shape = [{level[:2]: level for level in image.levels()} for image in images]
+    shared = [[own[s] for own in by_shape] for s in by_shape[0] if all(s in o for o in by_shape)]
+    return [levels[0]._replace(read=functools.partial(read, levels)) for levels in shared]
 
 
 @contextmanager

@@ -11,15 +11,32 @@ MAX_VALUES = 2**28
 MAX_SCENES = 100_000
 MAX_PLANES = 10_000
 MAX_STACK_VALUES = 2**32
+MAX_SLIDE_SIDE = 500_000
+
+
+def is_too_large(height: int, width: int, channels: int = 1) -> bool:
+    """Tell whether an image is past what can be held whole."""
+    pixels = height * width
+    return pixels > MAX_PIXELS or max(height, width) > MAX_SIDE or pixels * channels > MAX_VALUES
+
+
+def check_slide_size(height: int, width: int, channels: int, planes: int) -> None:
+    check_size(min(height, MIN_SIDE), min(width, MIN_SIDE), channels, planes)
+    if max(height, width) > MAX_SLIDE_SIDE:
+        raise RefusalError(
+            f"is {width:,} x {height:,} pixels, past a slide's limit of {MAX_SLIDE_SIDE:,} on a "
+            "side. Export it in parts."
+        )
 
 
 def check_size(height: int, width: int, channels: int = 1, planes: int = 1) -> None:
     """Refuse an image that is too small to judge, or too large to hold."""
     size = f"{width:,} x {height:,} pixels"
-    if height * width > MAX_PIXELS or max(height, width) > MAX_SIDE:
+    if is_too_large(height, width):
         raise RefusalError(
             f"is {size}, past the limit of {MAX_PIXELS:,} pixels (8192 x 8192) and {MAX_SIDE:,} "
-            "on a side. Tile it: cut a whole slide into fields, for instance with QuPath."
+            "on a side. Tile it: `predict` and `train` do so for a slide that is saved as a tiled "
+            "TIFF, as OME-Zarr or in its scanner's format."
         )
     if min(height, width) < MIN_SIDE:
         raise RefusalError(

@@ -2,7 +2,6 @@
 
 import functools
 import io
-import json
 import re
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -18,11 +17,11 @@ from ...system.errors import DataError, ImageError
 from ..text import read_bytes
 from .errors import RefusalError, naming
 from .formats import format_of
+from .geojson import GEOJSON_SUFFIXES, Piece, parse_features
 from .objects import Box, Object
 from .reader import Sample, Stamp
 from .stacks import Pixels
 
-GEOJSON_SUFFIXES = (".geojson", ".json")
 MAX_OBJECTS = 200_000
 """In one field."""
 PICKLED = (
@@ -37,7 +36,6 @@ _LIT = (1, 255, 65535)
 """What binary masks are filled with."""
 _MOST_PIECES = 4
 """To a label, on average."""
-_DETECTION = re.compile(r"(path)?(detection|cell|tile)(object)?")
 _AS_LABELS = "Save a grey TIFF or PNG with 0 for the background and a number for each object."
 
 
@@ -166,21 +164,14 @@ class _Polygons(Mask):
     """QuPath's detections or, in a file without any, its annotations that have an area."""
 
     def __init__(self, content: bytes) -> None:
-        try:
-            whole = json.loads(content)
-            features = whole.get("features", [whole]) if isinstance(whole, dict) else whole
-            areas = [f for f in features if "Polygon" in (f["geometry"] or {}).get("type", "")]
-            chosen = list(filter(_is_detection, areas)) or areas
-            _require_few(len(chosen))
-            names = [str(feature.get("id", "")) for feature in chosen]
-            if len(set(names) - {""}) < len(names):
-                names = [str(number + 1) for number in range(len(names))]
-            self._pieces = {n: _pieces(f["geometry"]) for n, f in zip(names, chosen, strict=True)}
-            self.boxes = {name: _bounds(pieces) for name, pieces in self._pieces.items()}
-        except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
-            raise RefusalError(
-                "is damaged, or is not GeoJSON. In QuPath, use File > Export objects as GeoJSON."
-            ) from error
+        areas = [feature for feature in parse_features(content) if feature.pieces]
+        chosen = [feature for feature in areas if feature.is_detection] or areas
+        _require_few(len(chosen))
+        names = [feature.id for feature in chosen]
+        if len(set(names) - {""}) < len(names):
+            names = [str(number + 1) for number in range(len(names))]
+        self._pieces = {name: feature.pieces for name, feature in zip(names, chosen, strict=True)}
+        self.boxes = {name: _bounds(pieces) for name, pieces in self._pieces.items()}
 
     def inside(self, name: str, part: Box) -> NDArray[np.bool_]:
         inside = np.zeros(part.shape, bool)
@@ -247,20 +238,7 @@ def _require_whole(labels: Pixels, count: int) -> None:
         )
 
 
-def _is_detection(feature: dict[str, Any]) -> bool:
-    stated = feature.get("properties") or {}
-    kind = stated.get("objectType") or stated.get("object_type") or feature.get("id")
-    return bool(_DETECTION.fullmatch(str(kind).lower()))
-
-
-def _pieces(geometry: dict[str, Any]) -> list[list[NDArray[np.float64]]]:
-    """Give each piece's outer ring, and then its holes."""
-    pieces = geometry["coordinates"]
-    pieces = [pieces] if geometry["type"] == "Polygon" else pieces
-    return [[np.array(ring, np.float64)[:, [0, 1]] for ring in piece] for piece in pieces]
-
-
-def _bounds(pieces: list[list[NDArray[np.float64]]]) -> Box:
+def _bounds(pieces: list[Piece]) -> Box:
     points = np.concatenate([piece[0] for piece in pieces])
     return Box(*map(int, np.floor(points.min(axis=0))), *map(int, np.ceil(points.max(axis=0))))
 

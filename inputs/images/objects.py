@@ -1,4 +1,4 @@
-"""Where an object, such as a cell, lies in its field."""
+"""Where an object, such as a cell, lies in its field, or a tile in its slide."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,6 +42,9 @@ class Box(NamedTuple):
     def grown(self, margin: int) -> "Box":
         return Box(self.xmin - margin, self.ymin - margin, self.xmax + margin, self.ymax + margin)
 
+    def moved(self, x: int, y: int) -> "Box":
+        return Box(self.xmin + x, self.ymin + y, self.xmax + x, self.ymax + y)
+
     def within(self, other: "Box") -> "Box":
         """Give the part that they share, which may be empty."""
         return Box(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
@@ -62,3 +65,16 @@ class Object:
     @property
     def marker(self) -> Marker:
         return "mask" if self.mask is not None else "point" if self.is_point else "box"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Tile(Object):
+    """A box of a slide, which is read on its own and is then an image like any other."""
+
+    shape: tuple[int, int]
+    pixel_size: float
+    """What it is read at, in micrometres."""
+    cell: Box
+    """What it stands for on a map: its box, less what it shares with others at the slide's edge."""
+    area: float
+    """Of its cell, in mm²."""

@@ -22,6 +22,9 @@ USUAL_DPI = (72, 75, 90, 96, 100, 120, 144, 150, 180, 192, 200, 220, 240, 300, 3
 FINEST_PRINTER_DPI = 9601
 SATURATED_DPI = (65_535, 65_535 * 2.54)
 """The most that JPEG can state, by the inch and by the centimetre."""
+TOLERANCE = 1.05
+"""Within this factor two calibrations are of one objective, and resampling would only blur."""
+MOST_SHRINKING, MOST_ENLARGING = 16, 4
 
 
 def in_micrometres(length: float | str | None, unit: str) -> float:
@@ -49,6 +52,10 @@ def size_from_dpi(across: float, down: float) -> float | None:
     if not (across > FINEST_PRINTER_DPI and down > 0) or _is_among(across, SATURATED_DPI):
         return None
     return square_size(INCH / across, INCH / down)
+
+
+def are_alike(one: float, other: float) -> bool:
+    return 1 / TOLERANCE <= one / other <= TOLERANCE
 
 
 def _is_among(dpi: float, values: tuple[float, ...]) -> bool:

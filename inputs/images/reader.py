@@ -3,7 +3,7 @@
 import io
 import os
 import stat
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,13 +15,15 @@ from PIL import Image
 
 from ...system.errors import ImageError
 from .errors import RefusalError, naming
-from .formats import open_file, open_zarr_folder
+from .formats import open_file, open_vendor_slide, open_zarr_folder
 from .formats.arrays import from_pillow, open_array
+from .formats.glances import is_from_scanner
 from .formats.zarr_folders import is_zarr_folder
-from .info import Decoder, ImageInfo, Scene, Selection
+from .info import Decoder, ImageInfo, Level, Scene, Selection
 from .joining import open_channels, open_planes
 from .limits import check_size
-from .objects import Object
+from .objects import Object, Tile
+from .slide import Slide
 from .stacks import Pixels
 from .stamps import Stamp as Stamp
 from .stamps import stamp_of
@@ -52,6 +54,16 @@ class ImageReader:
         with naming(self.name):
             return _checked(self._decoder.read(Selection(stack=stack)))
 
+    def levels(self) -> Sequence[Level]:
+        """List the resolutions at which it can be read by region, if any."""
+        with naming(self.name):
+            return self._decoder.levels()
+
+    def as_slide(self) -> Slide:
+        whole = Decoder(self.info, lambda part: self.read(stack=part.stack))
+        with naming(self.name):
+            return Slide.of(self.name, self.levels(), whole)
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Joined:
@@ -67,12 +79,13 @@ class Sample:
 
     name: str
     """For messages and tables. It is never opened."""
-    content: Path | bytes | NDArray[Any] | Joined | ImageError = field(repr=False)
-    """A file's path, an uploaded file's bytes, (Y, X[, C]) pixels, several files, or a fault."""
+    content: Path | bytes | NDArray[Any] | Joined | Slide | ImageError = field(repr=False)
+    """A file's path, an uploaded file's bytes, (Y, X[, C]) pixels, several files, the open slide
+    of a tile, or a fault."""
     scene: str | None = None
     """Its name, in a file of several series, scenes or positions."""
     object: Object | None = None
-    """If the sample is one object in the image. `open` still gives the whole field."""
+    """If the sample is one object in the image. `open` gives its whole field, but a tile alone."""
     file_set: tuple[Path, ...] = field(default=(), repr=False)
     """All the files of an OME-TIFF set's image, of which `content` is one."""
     pixel_size: float | None = None
@@ -84,6 +97,10 @@ class Sample:
     def whole(self) -> "Sample":
         """The image that an object lies in."""
         return replace(self, object=None)
+
+    @property
+    def tile(self) -> Tile | None:
+        return self.object if isinstance(self.object, Tile) else None
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -130,6 +147,11 @@ class Sample:
     @contextmanager
     def open(self) -> Iterator[ImageReader]:
         """Read the header. Every failure, here or in the reader, is an ImageError with the name."""
+        if self.tile:
+            with self.open_slide() as slide:
+                decoder = slide.cut(self.tile)
+                yield ImageReader(slide.name, decoder.info, decoder)
+            return
         name = self.name if self.scene is None else f"{self.name} (scene {self.scene})"
         with self.open_scenes() as scenes:
             with naming(self.name):
@@ -138,8 +160,28 @@ class Sample:
                 )
             with naming(name):
                 decoder = scene.open()
-            info = replace(decoder.info, pixel_size=decoder.info.pixel_size or self.pixel_size)
-            yield ImageReader(name, info, decoder)
+            yield self._reader(name, decoder)
+
+    @contextmanager
+    def open_slide(self) -> Iterator[Slide]:
+        """Open the whole image to be read by region."""
+        if isinstance(content := self.content, Slide):
+            yield content
+            return
+        with ExitStack() as held:
+            decoder = None
+            if isinstance(content, Path) and is_from_scanner(content):
+                with naming(self.name):
+                    _file(content).close()
+                    decoder = held.enter_context(open_vendor_slide(content))
+            if decoder:
+                yield self._reader(self.name, decoder).as_slide()
+            else:
+                yield held.enter_context(self.whole.open()).as_slide()
+
+    def _reader(self, name: str, decoder: Decoder) -> ImageReader:
+        info = replace(decoder.info, pixel_size=decoder.info.pixel_size or self.pixel_size)
+        return ImageReader(name, info, decoder)
 
     @contextmanager
     def open_scenes(self) -> Iterator[list[Scene]]:
@@ -147,6 +189,7 @@ class Sample:
         content = self.content
         if isinstance(content, ImageError):
             raise content
+        assert not isinstance(content, Slide)
         with ExitStack() as held:
             with naming(self.name):
                 if isinstance(content, np.ndarray):

@@ -1,6 +1,6 @@
 """The series, scenes, positions or fields of a file, each of which is a sample."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -27,21 +27,26 @@ def scenes_of(sample: Sample) -> list[Sample]:
 
 def list_scenes(samples: Sequence[Sample]) -> dict[int, list[ListedScene]]:
     """Find, on all cores, the scenes of those samples that may be more or less than one image."""
-
-    def glance(start: int) -> list[int]:
-        some = enumerate(samples[start : start + GLANCES_PER_TASK], start)
-        return [number for number, sample in some if _is_worth_opening(sample)]
-
-    starts = range(0, len(samples), GLANCES_PER_TASK)
-    numbers = [number for found in map_ahead(glance, starts) for number in found]
+    numbers = glance_at(samples, _is_worth_opening)
     return dict(zip(numbers, map_ahead(lambda n: _listed(samples[n]), numbers), strict=True))
 
 
+def glance_at(samples: Sequence[Sample], look: Callable[[Sample], bool]) -> list[int]:
+    """Number the samples that pass a quick look, on all cores."""
+
+    def glance(start: int) -> list[int]:
+        some = enumerate(samples[start : start + GLANCES_PER_TASK], start)
+        return [number for number, sample in some if look(sample)]
+
+    starts = range(0, len(samples), GLANCES_PER_TASK)
+    return [number for found in map_ahead(glance, starts) for number in found]
+
+
 def _is_worth_opening(sample: Sample) -> bool:
-    return sample.scene is None and may_hold_scenes(_first_file(sample).content)
+    return sample.scene is None and may_hold_scenes(first_file(sample).content)
 
 
-def _first_file(sample: Sample) -> Sample:
+def first_file(sample: Sample) -> Sample:
     while isinstance(sample.content, Joined):
         sample = next(iter(sample.content.parts.values()))
     return sample
@@ -49,7 +54,7 @@ def _first_file(sample: Sample) -> Sample:
 
 def _listed(sample: Sample) -> list[ListedScene]:
     try:
-        with _first_file(sample).open_scenes() as scenes:
+        with first_file(sample).open_scenes() as scenes:
             return [
                 ListedScene(
                     replace(

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import operator
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,20 +14,20 @@ from pydantic import Field, FiniteFloat, model_validator
 
 from ...system.errors import DataError, ImageError
 from ...system.schema import Schema
-from ..datasets.hints import Hints
+from ..datasets.hints import Hints, Precedent
 from ..images.fields import Sharing, sharing
 from ..images.limits import MAX_CHANNELS
 from ..images.reader import ImageSource, Sample, as_samples
 from ..images.stacks import Pixels
 from .channel_matching import fit_names, match_channels, may_be_renamed
 from .cropping import Crop
-from .envelope import Appearance, Envelope
+from .envelope import SIZE_MARGIN, Appearance, Envelope
 from .image_stats import Decoded, ImageStats, decode
 from .intensity import Percentiles, fit_accepted, fit_range, scale
 from .pixel_formats import EIGHT_BIT, PixelFormat, on_background, suited
 from .rescaling import fit_pixel_size, rescaled_shape, rescaling
 from .survey import ImageFacts
-from .tiling import WORKING_SIDE, Tiling, enlarged, resized, shrunk, working_shape
+from .tiling import TILES_PER_FIELD, WORKING_SIDE, Tiling, enlarged, resized, shrunk, working_shape
 
 
 class Prepared(NamedTuple):
@@ -196,7 +197,22 @@ class Preprocessing(Schema):
     def suiting(self, hints: Hints) -> Hints:
         """A model of single pictures takes each file as one, even if it is named like a channel."""
         single = self.stack is None and (self.channels == 1 or self._in_colour)
-        return hints.model_copy(update={"channels": hints.channels or "none"}) if single else hints
+        channels = hints.channels or ("none" if single else None)
+        binding = self.sizes_in(hints.precedent).model_copy(update={"scoring": True})
+        return hints.model_copy(update={"channels": channels, "precedent": binding})
+
+    def sizes_in(self, precedent: Precedent) -> Precedent:
+        """Add what decides a slide's tiles: they are as large as a typical training image."""
+        tiling, longest = self.tiling, None
+        side = (
+            tiling.side / tiling.scale * (1 if tiling.whole_up_to else math.sqrt(TILES_PER_FIELD))
+        )
+        if self.envelope:
+            least, greatest = self.envelope.short_sides
+            side = min(max(side, least), greatest)
+            longest = round(SIZE_MARGIN * self.envelope.long_sides[1])
+        sizes = {"tile_side": round(side), "pixel_size": self.pixel_size, "longest_side": longest}
+        return precedent.model_copy(update=sizes | {"of_objects": self.crop is not None})
 
     def summary(self) -> str:
         """Describe the form, the scaling, the pixel size and the choice for stacks in one line."""

@@ -8,11 +8,8 @@ from collections.abc import Sequence
 from ...system.errors import ImageError
 from ..images.errors import RefusalError
 from ..images.limits import check_size
+from ..images.pixel_size import MOST_ENLARGING, MOST_SHRINKING, TOLERANCE, are_alike
 from .image_stats import ImageStats
-
-TOLERANCE = 1.05
-"""Within this factor two calibrations are of one objective, and resampling would only blur."""
-MOST_SHRINKING, MOST_ENLARGING = 16, 4
 
 
 def fit_pixel_size(images: Sequence[ImageStats]) -> float | None:
@@ -21,7 +18,7 @@ def fit_pixel_size(images: Sequence[ImageStats]) -> float | None:
     if not stated or 4 * len(stated) < len(images):
         return None
     median = statistics.median_low(stated)
-    near = Counter(size for size in stated if _alike(size, median))
+    near = Counter(size for size in stated if are_alike(size, median))
     agreed = 2 * near.total() >= len(stated)
     # Coarse steps seldom change with a few more images, so cached features stay of use.
     size = max(sorted(near), key=near.__getitem__) if agreed else _step(median)
@@ -32,7 +29,7 @@ def fit_pixel_size(images: Sequence[ImageStats]) -> float | None:
 
 def rescaling(image: ImageStats, pixel_size: float | None) -> float:
     """Give the factor that brings an image to `pixel_size`, or refuse one that is too far."""
-    if not pixel_size or not image.pixel_size or _alike(image.pixel_size, pixel_size):
+    if not pixel_size or not image.pixel_size or are_alike(image.pixel_size, pixel_size):
         return 1
     factor = image.pixel_size / pixel_size
     if not 1 / (MOST_SHRINKING * TOLERANCE) < factor < MOST_ENLARGING * TOLERANCE:
@@ -60,10 +57,6 @@ def _mismatch(image: ImageStats, pixel_size: float | None) -> str:
         f"{image.name} has pixels of {image.pixel_size:.4g} µm, but the model's training images "
         f"have {pixel_size:.4g} µm"
     )
-
-
-def _alike(one: float, other: float) -> bool:
-    return 1 / TOLERANCE <= one / other <= TOLERANCE
 
 
 def _step(size: float) -> float:

@@ -50,12 +50,14 @@ FORMATS = {
     "DICOM": Format("dicom:open_file", _DICOM, "dcm dicom", "microscopy"),
 }
 
-# Slides and formats that cannot be read count too, so that they are refused and never just skipped.
+SLIDE_SUFFIXES = (".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".svslide")
+
+# Formats that cannot be read count too, so that they are refused and never just skipped.
 _OTHER_SUFFIXES = (
-    "svs ndpi scn gif jp2 j2k jxl heic heif avif pgm ppm psd oib oir vsi ims mrxs zvi dv mrc "
+    "gif jp2 j2k jxl heic heif avif pgm ppm psd oib oir vsi ims zvi dv mrc "
     "nii nii.gz nrrd nhdr mha mhd ics ids dm3 dm4 lof cr2 cr3 nef dng tga pbm pnm"
 )
-IMAGE_SUFFIXES = frozenset(
+IMAGE_SUFFIXES = frozenset(SLIDE_SUFFIXES).union(
     f".{suffix}"
     for suffixes in (_OTHER_SUFFIXES, *(known.suffixes for known in FORMATS.values()))
     for suffix in suffixes.split()
@@ -75,12 +77,22 @@ def open_file(file: BinaryIO, wanted: str | None) -> AbstractContextManager[list
     if (name := format_of(head)) is None:
         raise unknown_format()
     file.seek(0)
-    opener = _imported(name, FORMATS[name].opener)
+    opener = _imported(name, FORMATS[name].opener, FORMATS[name].extra)
     return _as_scenes(opener(file, wanted) if name == ZARR else opener(file))
 
 
 def open_zarr_folder(folder: Path, wanted: str | None) -> AbstractContextManager[list[Scene]]:
-    return _as_scenes(_imported(ZARR, "ome_zarr:open_folder")(folder, wanted))
+    return _as_scenes(_imported(ZARR, "ome_zarr:open_folder", FORMATS[ZARR].extra)(folder, wanted))
+
+
+def open_vendor_slide(path: Path) -> AbstractContextManager[Decoder | None]:
+    opened: AbstractContextManager[Decoder | None] = _of_vendors("open_slide")(path)
+    return opened
+
+
+def dicom_series_of(path: Path) -> str | None:
+    series: str | None = _of_vendors("series_of")(path)
+    return series
 
 
 def unknown_format() -> RefusalError:
@@ -88,13 +100,17 @@ def unknown_format() -> RefusalError:
     return RefusalError(f"is not a {', '.join(others)} or {last} image. Export it as TIFF or PNG.")
 
 
-def _imported(name: str, opener: str) -> Any:
+def _of_vendors(function: str) -> Any:
+    return _imported("slide scanner's", f"vendors:{function}", "slides")
+
+
+def _imported(name: str, opener: str, extra: str | None) -> Any:
     place = f"{__package__}.{opener}"
     try:
         with nullcontext() if place.partition(":")[0] in sys.modules else unchanged_filters:
             return pkgutil.resolve_name(place)
     except ImportError as error:
-        if not (extra := FORMATS[name].extra):
+        if not extra:
             raise
         raise RefusalError(
             f"is {'an' if name == ZARR else 'a'} {name} file, which needs the extra `{extra}`. "

@@ -49,7 +49,10 @@ def _info(header: Dataset) -> ImageInfo:
     if "TotalPixelMatrixRows" in header:  # A whole slide, whose frames are its tiles.
         check_size(header.TotalPixelMatrixRows, header.TotalPixelMatrixColumns)
         if frames > 1:
-            raise RefusalError("is a whole slide in DICOM. Tile it, for instance with QuPath.")
+            raise RefusalError(
+                "is part of a whole slide in DICOM, which is read only in tiles. Keep all its "
+                "files in one folder, and give that."
+            )
     rescale = _group(header, "PixelValueTransformationSequence", 0)
     has_units = header.BitsAllocated > 8 or "RescaleSlope" in rescale
     return ImageInfo(

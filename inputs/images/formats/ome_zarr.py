@@ -19,8 +19,9 @@ from zarr.core.buffer import Buffer, cpu
 from zarr.storage import LocalStore, MemoryStore
 
 from ..channel_names import true_names
+from ..chunks import chunked
 from ..errors import RefusalError, damaged, unsupported
-from ..info import Decoder, ImageInfo, Scene
+from ..info import Decoder, ImageInfo, Level, Scene
 from ..limits import MAX_VALUES
 from ..pixel_size import in_micrometres, stated_size
 from ..stacks import Pixels, flatten
@@ -141,7 +142,8 @@ def _open_image(store: Store, path: str) -> Decoder:
             "and copy it whole, with its hidden files."
         )
     pyramid = metadata["multiscales"][0]
-    array = zarr.open_array(store, path=f"{path}/{pyramid['datasets'][0]['path']}", mode="r")
+    paths = [f"{path}/{dataset['path']}" for dataset in pyramid["datasets"]]
+    array = zarr.open_array(store, path=paths[0], mode="r")
     # Before 0.4, an axis was only a name, and before 0.3 there were always these five.
     axes = [{"name": a} if isinstance(a, str) else a for a in pyramid.get("axes", "tczyx")]
     letters = _letters(axes)
@@ -151,26 +153,57 @@ def _open_image(store: Store, path: str) -> Decoder:
     ):
         raise damaged(f"its axes {letters} do not describe an array of {array.shape}")
     sizes = dict(zip(letters, array.shape, strict=True))
-    stack = [(axis, n) for axis, n in zip(letters, array.shape, strict=True) if axis not in "CYX"]
     names = [channel.get("label") for channel in metadata.get("omero", {}).get("channels", ())]
     info = ImageInfo(
         height=sizes["Y"],
         width=sizes["X"],
         channels=sizes.get("C", 1),
-        planes=math.prod(n for _, n in stack),
+        planes=math.prod(n for _, n in _stack_of(array, letters)),
         channel_names=true_names(names, sizes.get("C", 1)),
         pixel_size=_pixel_size(pyramid, axes, letters),
     )
 
+    def levels() -> list[Level]:
+        def others(level: "zarr.Array[Any]") -> list[int]:
+            return [n for axis, n in zip(letters, level.shape, strict=True) if axis not in "YX"]
+
+        found = [array]
+        for lower in paths[1:]:
+            with suppress(FileNotFoundError):  # A copy may lack its last levels.
+                found.append(zarr.open_array(store, path=lower, mode="r"))
+        return [_level(each, letters) for each in found if others(each) == others(array)]
+
+    return Decoder(info, lambda part: _read(array, letters, {}, part.stack), levels)
+
+
+def _stack_of(array: "zarr.Array[Any]", letters: str) -> list[tuple[str, int]]:
+    return [(axis, n) for axis, n in zip(letters, array.shape, strict=True) if axis not in "CYX"]
+
+
+def _read(
+    array: "zarr.Array[Any]", letters: str, region: Mapping[str, slice], stack: str | None
+) -> Pixels:
     def plane(index: tuple[int, ...]) -> Pixels:
         _check_storage(array)
         positions, kept = iter(index), [axis for axis in letters if axis in "CYX"]
-        block = np.asarray(
-            array[tuple(slice(None) if a in kept else next(positions) for a in letters)]
-        )
+        at = (region.get(a, slice(None)) if a in kept else next(positions) for a in letters)
+        block = np.asarray(array[tuple(at)])
         return np.atleast_3d(block.transpose([kept.index(a) for a in "YXC" if a in kept]))
 
-    return Decoder(info, lambda part: flatten(plane, stack, part.stack))
+    return flatten(plane, _stack_of(array, letters), stack)
+
+
+def _level(array: "zarr.Array[Any]", letters: str) -> Level:
+    _check_storage(array)
+    sizes, chunks = (dict(zip(letters, ns, strict=True)) for ns in (array.shape, array.chunks))
+
+    def decode(row: int, column: int, stack: str | None) -> Pixels:
+        at = {"Y": row, "X": column}
+        region = {a: slice(n * chunks[a], (n + 1) * chunks[a]) for a, n in at.items()}
+        return _read(array, letters, region, stack)
+
+    pixel_bytes = sizes.get("C", 1) * array.dtype.itemsize
+    return chunked((sizes["Y"], sizes["X"]), (chunks["Y"], chunks["X"]), pixel_bytes, decode)
 
 
 def _letters(axes: list[dict[str, Any]]) -> str:

@@ -11,7 +11,7 @@ ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 JPEGS = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
 
 
-def interpret(samples: Pixels, series: TiffPageSeries) -> Pixels:
+def interpret(samples: Pixels, series: TiffPageSeries, *, keep_alpha: bool = False) -> Pixels:
     """Map the (Y, X, C) samples of one plane to grey, RGB or the channels that were measured."""
     page = series.keyframe
     if samples.dtype == bool:
@@ -25,7 +25,7 @@ def interpret(samples: Pixels, series: TiffPageSeries) -> Pixels:
             samples = _inverted(samples, white, page)
         if white < 255:
             samples = np.rint(samples * np.float32(255 / white)).astype(np.uint8)
-    if whole_pixels and _ends_in_alpha(page):
+    if whole_pixels and _ends_in_alpha(page) and not keep_alpha:
         samples = without_opaque_alpha(samples, declared=True)
     if page.photometric == PHOTOMETRIC.SEPARATED and samples.shape[2] == 4:
         return from_cmyk(samples)

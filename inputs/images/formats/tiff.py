@@ -3,6 +3,7 @@
 import functools
 import math
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
@@ -16,12 +17,12 @@ from tifffile import TIFF, FileHandle, TiffFile, TiffFrame, TiffPage, TiffPageSe
 from ..colour import ORIENTATION_TAG, upright
 from ..decoder_logs import decoder_logs
 from ..errors import damaged, unsupported
-from ..info import Decoder, ImageInfo, Scene, Selection, distinct_names, places_along
-from ..limits import MAX_VALUES, MIN_SIDE, check_size
+from ..info import Decoder, ImageInfo, Level, Scene, Selection, distinct_names, places_along
+from ..limits import MAX_VALUES, MIN_SIDE, check_size, is_too_large
 from ..stacks import Pixels, flatten
 from . import micro_manager, ome, tiff_metadata
-from .common import declared_size
 from .photometric import interpret
+from .tiff_levels import check_segment, has_regions, open_level
 
 # The letters are tifffile's: C channel, E wavelength, S sample of a pixel; I and Q are unnamed.
 CHANNEL_AXES = "CES"
@@ -46,7 +47,8 @@ def open_file(file: BinaryIO) -> list[Scene]:
         if not tiff.pages:
             raise damaged("it has no pages")
         first = tiff.pages.first
-        check_size(max(first.imagelength, MIN_SIDE), max(first.imagewidth, MIN_SIDE))
+        if is_too_large(first.imagelength, first.imagewidth) and not has_regions(first):
+            check_size(max(first.imagelength, MIN_SIDE), max(first.imagewidth, MIN_SIDE))
         positions = micro_manager.planes_by_position(tiff)
         xml = _own_ome(tiff, path, next(iter(positions), None))
         described = [] if xml is None else xml.findall("{*}Image")
@@ -110,7 +112,37 @@ def _open(
     images: list[TiffPageSeries], xml: Element | None, heard: list[str], place: dict[str, int]
 ) -> Decoder:
     with decoder_logs():
-        return Decoder(_info(images, xml), functools.partial(_read, images, heard, place))
+        info, read = _info(images, xml), functools.partial(_read, images, heard, place)
+        return Decoder(info, read, functools.partial(_levels, images, info, place))
+
+
+def _levels(images: list[TiffPageSeries], info: ImageInfo, place: dict[str, int]) -> list[Level]:
+    """A plain picture that can be held is read whole, and so is turned upright."""
+    full, lock = images[0], threading.Lock()
+    with decoder_logs():
+        series = [*full.levels, *_unmarked_levels(full)]
+        plain = not (full.keyframe.is_tiled or series[1:])
+        if images[1:] or (plain and not is_too_large(info.height, info.width, info.channels)):
+            return []
+        levels = [open_level(each, STACK_AXES, place, lock) for each in series]
+    return list(filter(None, levels)) if levels[0] else []
+
+
+def _unmarked_levels(full: TiffPageSeries) -> list[TiffPageSeries]:
+    """Find the tiled, reduced copies of a file's one image that tifffile lists on their own."""
+
+    def form(series: TiffPageSeries) -> object:
+        return series.dtype, [(axis, n) for axis, n in _axes(series) if axis not in "YX"]
+
+    others = [series for series in full.keyframe.parent.series if series is not full]
+    if full.kind == "ome" or not all(_is_side_picture(series, full) for series in others):
+        return []
+    return [
+        level
+        for series in others
+        if series.keyframe.is_tiled and form(series) == form(full) and _is_smaller(series, full)
+        for level in series.levels
+    ]
 
 
 def _read(
@@ -159,12 +191,18 @@ def _images(tiff: TiffFile, xml: Element | None) -> list[TiffPageSeries]:
 
 
 def _is_side_picture(series: TiffPageSeries, main: TiffPageSeries) -> bool:
-    page, full = series.keyframe, main.keyframe
+    page = series.keyframe
     if page.is_reduced or page.is_mask or series.name.lower() in SIDE_PICTURES:
         return True
-    shrink = page.imagewidth / full.imagewidth  # Not every writer marks its thumbnails.
+    return series.kind != "ome" and _is_smaller(series, main)  # Not every writer marks them.
+
+
+def _is_smaller(series: TiffPageSeries, main: TiffPageSeries) -> bool:
+    """Tell whether it is in proportion, and at most half the size."""
+    page, full = series.keyframe, main.keyframe
+    shrink = page.imagewidth / full.imagewidth
     in_proportion = abs(full.imagelength * shrink - page.imagelength) <= 1
-    return series.kind != "ome" and shrink <= 0.5 and in_proportion
+    return 2 * page.imagewidth <= full.imagewidth + 1 and in_proportion
 
 
 def _axes(series: TiffPageSeries) -> list[tuple[str, int]]:
@@ -250,12 +288,11 @@ def _opened(file: FileHandle) -> Iterator[None]:
 
 
 def _check_segments(page: TiffPage | TiffFrame, layout: TiffPage) -> None:
-    """Absent strips or tiles would read as black, and some codecs declare a size of their own."""
+    """Absent strips or tiles would read as black."""
     file = page.parent.filehandle
     for start, length in zip(page.dataoffsets, page.databytecounts, strict=True):
         if not (start and length and start + length <= file.size):
             raise damaged("some of its pixels are not in the file")
         if layout.compression in TIFF.IMAGE_COMPRESSIONS:
             file.seek(start)
-            if math.prod(declared_size(file.read(length))) > 4 * math.prod(layout.chunks):
-                raise damaged("a strip or tile is larger than the header says")
+            check_segment(layout, file.read(length))

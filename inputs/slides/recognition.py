@@ -1,0 +1,40 @@
+"""Tells the slides, which are cut into tiles unasked, from the images that get one label."""
+
+import contextlib
+from typing import Literal
+
+from ...system.errors import ImageError
+from ..images.formats.glances import is_from_scanner, may_be_slide
+from ..images.limits import is_too_large
+from ..images.reader import Sample
+from ..images.scenes import first_file
+
+Kind = Literal["slide", "small pyramid", "image"]
+
+LARGEST_FIELD = 4096
+"""Converters make a pyramid of any field, but few cameras have a longer side than this."""
+LARGEST_CUTTING = 512
+"""A scanner's own viewer saves small cuttings in the format of its slides."""
+
+
+def is_worth_opening(sample: Sample) -> bool:
+    return sample.well is None and may_be_slide(first_file(sample).content)
+
+
+def kind_of(sample: Sample, longest: float | None = None) -> Kind:
+    """Judge by the header. `longest` is the longest side of the images that a model takes whole."""
+    if not is_worth_opening(sample):
+        return "image"
+    if is_from_scanner(sample.content):
+        with contextlib.suppress(ImageError), sample.open_slide() as slide:
+            if max(slide.info.height, slide.info.width) <= (longest or LARGEST_CUTTING):
+                return "image"
+        return "slide"  # Also if it cannot be opened, to say what it needs.
+    with contextlib.suppress(ImageError), sample.whole.open() as image:
+        info, levels = image.info, len(image.levels())
+        if levels and is_too_large(info.height, info.width, info.channels):
+            return "slide"
+        if levels > 1:
+            fits = max(info.height, info.width) <= (longest or LARGEST_FIELD)
+            return "small pyramid" if fits else "slide"
+    return "image"
