@@ -63,6 +63,10 @@ Groups = Annotated[
         "folders and file names, with the images as evidence.",
     ),
 ]
+Bags = Annotated[
+    bool | None,
+    Option("--bags", help="The label belongs to the patient or slide, not to each of its tiles."),
+]
 Stack = Annotated[
     str | None,
     Option(metavar="max|mean|middle|N", help="The projection or plane to take of a stack."),

@@ -18,11 +18,17 @@ if TYPE_CHECKING:
 def show_held_out(manifest: Manifest) -> None:
     training = manifest.training
     held_out, hide = training.held_out, path_hider(manifest)
+    judged = "groups" if manifest.bags else "images"
     if held_out.per_class and held_out.truth == "labels":
-        _show_classes(held_out.per_class, "Held-out images", held_out.balanced_accuracy)
+        _show_classes(held_out.per_class, f"Held-out {judged}", held_out.balanced_accuracy)
     _show_accuracy(
-        held_out.accuracy, held_out.interval, f"{held_out.images} held-out images", held_out.measure
+        held_out.accuracy,
+        held_out.interval,
+        f"{held_out.images} held-out {judged}",
+        held_out.measure,
     )
+    if manifest.bags:
+        say(f"A group's answer comes from {manifest.bags.aggregator.describe(manifest.classes)}.")
     if training.distillation:
         _show_distillation(training.distillation, held_out.accuracy)
     for warning in held_out.warnings or [split_line(training.groups, training.grouping)]:
@@ -44,14 +50,19 @@ def show_held_out(manifest: Manifest) -> None:
 
 
 def finish_with_metrics(metrics: "Metrics", folder: Path) -> None:
-    _show_classes(metrics.per_class, "Test images", metrics.balanced_accuracy)
-    _show_accuracy(metrics.accuracy, metrics.intervals["accuracy"], f"{metrics.images} test images")
+    _show_classes(metrics.per_class, f"Test {metrics.unit}s", metrics.balanced_accuracy)
+    tested = f"{metrics.images} test {metrics.unit}s"
+    _show_accuracy(metrics.accuracy, metrics.intervals["accuracy"], tested)
+    if groups := metrics.by_group:
+        tested = f"{groups.groups} groups, with one answer each"
+        _show_accuracy(groups.accuracy, groups.intervals["accuracy"], tested)
     for caveat in metrics.caveats:
         say(caveat)
     part = {m: f" of {n}" * (n < metrics.images) for m, n in metrics.member_images.items()}
     rows = [(name, percent(accuracy) + part[name]) for name, accuracy in metrics.members.items()]
     show_table(["Member", "Accuracy"], [*rows, ("ensemble", percent(metrics.accuracy))])
-    say(f"Wrote report.html, metrics.json and scores.csv in {folder}")
+    of_groups = ", scores-groups.csv" * bool(metrics.by_group or metrics.unit == "group")
+    say(f"Wrote report.html, metrics.json{of_groups} and scores.csv in {folder}")
     if metrics.failed:
         complain(f"Images that could not be scored, and are in no figure: {metrics.failed}.")
         raise typer.Exit(1)

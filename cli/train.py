@@ -14,6 +14,7 @@ _SHARED = {
     "members": p.Members,
     "like": p.Like,
     "groups": p.Groups,
+    "bags": p.Bags,
     "epochs": p.Epochs,
     "time_limit": p.TimeLimit,
     "seed": p.Seed,

@@ -25,6 +25,7 @@ from ..system.threads import thread_pool
 from ..system.timing import UNTIMED, Timer
 from .extraction import Extracted, Extraction, Extractor, aggregate, extract
 from .files import File, bytes_of, find_files, has_hash, size_of
+from .groups import conclude_groups, with_bags, with_deciding_tiles
 from .local_paths import path_hider
 from .manifest import Manifest
 from .members import OpenMember, Parts
@@ -169,6 +170,35 @@ class Ensemble:
         """
         hints = Hints.of(locals() | {"images": images_in})
         return Predictions(self.stream(images, hints=hints, members=members), self.classes)
+
+    @scoring_call
+    def predict_groups(
+        self,
+        images: Data,
+        groups: str | Iterable[object] | None = None,
+        *,
+        images_in: Where | None = None,
+        path_column: str | None = None,
+        channels: str | None = None,
+        masks: Where | None = None,
+        object_size: int | None = None,
+        pixel_size: float | None = None,
+        tiles: bool | None = None,
+    ) -> Predictions:
+        """Give a prediction per patient, slide or well, with any `deciding` tiles.
+
+        `groups` is a column, a pattern or one for each image. A model of bags finds them unasked.
+        `predict` describes the other parameters.
+        """
+        hints = Hints.of(locals() | {"images": images_in})
+        listed = self._list(images, hints)
+        listed = listed.grouped(groups) if isinstance(groups, str | None) else listed.among(groups)
+        if not (listed := with_bags(listed, self.manifest)).groups:
+            raise DataError("There are no groups to answer for. Name them with `groups`.")
+        score = functools.partial(self._stream, timer=UNTIMED, members=bool(self.manifest.bags))
+        scored = about_each(field_by_field(score, listed.images), listed.images, listed.columns)
+        answers = conclude_groups(self.manifest, listed.groups, scored).values()
+        return Predictions(map(with_deciding_tiles, answers), self.classes, "group")
 
     def stream(
         self, images: Data, *, hints: Hints = NO_HINTS, timer: Timer = UNTIMED, members: bool = True

@@ -15,6 +15,7 @@ from ..inputs.preprocessing.plan import Preprocessing
 from ..system.errors import ModelError
 from ..system.schema import Schema
 from .aggregators import AGGREGATORS
+from .bags import BagRule
 from .files import MANIFEST as MANIFEST
 from .files import File, bytes_of, find_files, has_hash, write_zip
 
@@ -204,6 +205,8 @@ class Manifest(Schema):
     """Where an image may stop early, from the cheapest up. Without any, all members always run."""
     scouts: tuple[SavedMember, ...] = Field(default=(), exclude_if=lambda scouts: not scouts)
     """Heads on the members' extractors that vote in stages only."""
+    bags: BagRule | None = Field(default=None, exclude_if=lambda rule: rule is None)
+    """How a group's tiles give its answer. `review_below` and `held_out` are then of groups."""
     int8: dict[GraphFile, SavedInt8] = Field(default_factory=dict)
     """By the float graph that each may replace."""
     weights: dict[GraphFile, WeightsFile] = Field(default_factory=dict)

@@ -44,6 +44,8 @@ class Prediction:
     """The other cells of its row, if it came from a table."""
     empty: bool = field(default=False, repr=False)
     """Whether this stands for a field without objects. `error` says so, but nothing failed."""
+    deciding: tuple["Prediction", ...] = field(default=(), repr=False)
+    """In the answer of a model of bags for a group, the tiles that weighed most, in order."""
 
     @classmethod
     def of(
@@ -94,9 +96,14 @@ class Prediction:
 class Predictions(list[Prediction]):
     """A list of predictions, in the order of their images."""
 
-    def __init__(self, predictions: Iterable[Prediction] = (), classes: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        predictions: Iterable[Prediction] = (),
+        classes: Sequence[str] = (),
+        subject: str = "path",
+    ) -> None:
         super().__init__(predictions)
-        self.classes = classes
+        self.classes, self._subject = classes, subject
 
     @overload
     def __getitem__(self, index: SupportsIndex) -> Prediction: ...
@@ -104,13 +111,13 @@ class Predictions(list[Prediction]):
     def __getitem__(self, index: slice) -> "Predictions": ...
     def __getitem__(self, index: Any) -> Any:
         found = super().__getitem__(index)
-        return Predictions(found, self.classes) if isinstance(found, list) else found
+        return Predictions(found, self.classes, self._subject) if isinstance(found, list) else found
 
     def to_pandas(self) -> "pandas.DataFrame":
         """Give a DataFrame with the columns of `scores.csv`. This needs pandas to be installed."""
         import pandas
 
-        types, rows = tabulate(self, self.classes)
+        types, rows = tabulate(self, self.classes, self._subject)
         frame = pandas.DataFrame(rows, columns=list(types))
         dtypes = {float: "float64", bool: "bool", int: "Int64"}  # A failed row may have no box.
         return frame.astype({name: dtypes[kind] for name, kind in types.items() if kind in dtypes})

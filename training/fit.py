@@ -6,10 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from ..models.bags import BagRule
 from ..models.local_paths import without_folders
 from ..models.prediction import Prediction
-from ..system.arrays import Scores
+from ..system.arrays import Rows, Scores
 from ..system.errors import RecipeError
+from .bags.fit import FittedBags
+from .bags.tasks import Search
 from .cache.features import CachedExtractor
 from .data.splits import never_held_out
 from .data.training_data import TrainingData
@@ -47,6 +50,7 @@ class FittedEnsemble:
     metrics: Metrics
     scouts: Mapping[Member, FittedMember] = field(default_factory=dict)
     """Those that vote only in the fusion's stages."""
+    bags: BagRule | None = None
     quantized: Mapping[Path, CachedExtractor] = field(default_factory=dict)
     """The int8 version of a network, by the entry of its float features."""
 
@@ -77,8 +81,9 @@ def fit(
         progress.say(warning)
 
     tasks = {member: member.task(name, data, runtime) for member, name in names.items()}
+    searches = {member: Search.of(task) for member, task in tasks.items() if dataset.bags}
     budget = budget.before_saving(len(dataset))
-    schedule = Schedule(tasks, budget, progress)
+    schedule = Schedule(searches or tasks, budget, progress)
     schedule.plan()
     runtime.features.tables([*schedule.shared_extractors(), *choose_novelty(data, ())], data)
     trained = schedule.run()
@@ -87,15 +92,39 @@ def fit(
         raise RecipeError(f"No member could be trained ({reasons}).")
 
     voters = recipe.rewrite(lambda member: member if member in trained else None)
+    failed = {member: without_folders(why) for member, why in schedule.left_out.items()}
+
+    def fit_novelty(
+        members: Mapping[Member, FittedMember], kinds: Rows
+    ) -> tuple[Novelty, list[CachedExtractor], Flags]:
+        extractors = choose_novelty(data, [e for m in members.values() for e in m.extractors])
+        features = [table[:, :] for table in runtime.features.tables(extractors, data)]
+        novelty = Novelty.fit(features, kinds, data.folds)
+        unusual = list(map(data.preprocessing.is_unusual, dataset.facts))
+        return novelty, extractors, novelty.marked | unusual
+
+    if dataset.bags:
+        bags = FittedBags.fit(voters, searches, data)
+        novelty, extractors, novel = fit_novelty(bags.members, bags.kinds)
+        held_out = bags.as_if_new(novel, names)
+        return FittedEnsemble(
+            recipe=recipe,
+            data=data,
+            members=bags.members,
+            left_out=bags.final.fusion.dropped | failed,
+            fusion=bags.final.fusion,
+            novelty=novelty,
+            novelty_extractors=extractors,
+            held_out=held_out,
+            metrics=Metrics.of(held_out, ordered=dataset.ordered, split=split_lines(dataset)),
+            bags=bags.final.rule,
+        )
+
     own_scores = {member: trained[member].held_out for member in voters.members}
     scores = with_stand_ins(own_scores)
     fusion = FusionFit.fit(voters, scores, dataset.targets, dataset.units)
     members = {m: replace(trained[m], held_out=scores[m]) for m in fusion.recipe.members}
-
-    extractors = choose_novelty(data, [e for m in members.values() for e in m.extractors])
-    features = [table[:, :] for table in runtime.features.tables(extractors, data)]
-    novelty = Novelty.fit(features, dataset.targets, data.folds)
-    novel = novelty.marked | list(map(data.preprocessing.is_unusual, dataset.facts))
+    novelty, extractors, novel = fit_novelty(members, dataset.targets)
 
     steps, scouts = (
         plan_steps(fusion.recipe, members, extractors, data, runtime, budget.seconds_left)
@@ -113,7 +142,7 @@ def fit(
         recipe=recipe,
         data=data,
         members=members,
-        left_out=fusion.dropped | {m: without_folders(why) for m, why in schedule.left_out.items()},
+        left_out=fusion.dropped | failed,
         fusion=fusion,
         novelty=novelty,
         novelty_extractors=extractors,

@@ -37,6 +37,7 @@ class Options(Schema):
     members: Annotated[list[str], BeforeValidator(_split)] | None = None
     like: Path | None = None
     groups: Any = None
+    bags: bool = False
     epochs: int | None = Field(default=None, ge=1)
     time_limit: float | None = Field(default=None, gt=0)
     seed: int = Field(default=0, ge=0, lt=2**32)
@@ -83,6 +84,8 @@ class Options(Schema):
             recipe = read_recipe(self.recipe)
         else:
             recipe = read_preset(self.preset or "standard")
+        if self.bags:
+            recipe = _without_tuned_networks(recipe, say)
         if self.epochs:
             recipe = recipe.with_setting("epochs", self.epochs)
         if "kappa" in recipe.values_of("loss") and not self.class_order:
@@ -108,6 +111,19 @@ class Options(Schema):
         return recipe.rewrite(lambda member: None if member.settings.get("two_round") else member)
 
 
+def _without_tuned_networks(recipe: Recipe, say: Callable[[str], None]) -> Recipe:
+    """They would learn from tiles that do not show their label, and hold out too few bags."""
+    kept = recipe.rewrite(lambda member: member if member.held_out_fold is None else None)
+    if not kept.members:
+        raise RecipeError(
+            "--bags trains no fine-tuned network. Name a frozen one, such as frozen:resnet18, or "
+            "leave out --bags if every tile shows its label."
+        )
+    if dropped := [name for member, name in recipe.names().items() if member not in kept.members]:
+        say(f"With --bags, the fine-tuned networks are left out: {', '.join(dropped)}.")
+    return kept
+
+
 def _inherited(like: Path, given: Mapping[str, Any], labels: object) -> dict[str, Any]:
     """Take over the choices that shaped a model, so that retraining forgets none of them."""
     model = Manifest.read(like)
@@ -124,6 +140,7 @@ def _inherited(like: Path, given: Mapping[str, Any], labels: object) -> dict[str
     return {
         "seed": model.training.seed,
         "groups": model.training.groups_option if labels is None else None,
+        "bags": model.bags is not None,
         "needs_groups": model.training.groups is not None and "groups" not in given,
         "needs_objects": model.preprocessing.crop is not None,
         "groups_found": model.training.groups_found,

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from ..inputs.datasets.dataset import Dataset
 from ..system.errors import DataError
 from ..system.progress import Progress
+from .data.bags import ListedBags
 from .data.dataset import CheckedDataset, order_classes, require_sound
 from .data.pretraining import read_pretraining
 from .data.splits import inner_folds
@@ -51,6 +52,8 @@ def setting_up(
 ) -> Iterator[Setup]:
     """Go from the quick checks to the slow: the recipe, the labels, the weights, the images."""
     recipe = options.read_recipe(progress.say)
+    if bags := ListedBags.of(dataset, options.groups_found) if options.bags else None:
+        dataset = bags.dataset
     order_classes(dataset, options.class_order)
     if options.needs_objects and not any(image.object for image in dataset.images):
         raise DataError(
@@ -67,6 +70,7 @@ def setting_up(
             stack=options.stack,
             folds=folds,
             trusted=options.groups_found,
+            bags=options.bags,
             progress=progress,
         )
         if options.needs_groups and found.dataset.groups is None:
@@ -75,5 +79,6 @@ def setting_up(
                 "with --groups, or pass --groups none."
             )
         checked = CheckedDataset.of(found, options.stack, options.class_order, folds)
+        checked = bags.checked(found, checked) if bags else checked
         pretraining = [read_pretraining(s, found, checked, progress) for s in options.pretrain_on]
         yield Setup(recipe, runtime, checked, pretraining, options.seed)

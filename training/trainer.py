@@ -27,6 +27,7 @@ def train(
     *,
     labels: Iterable[object] | None = None,
     groups: str | Iterable[object] | None = None,
+    bags: bool | None = None,
     images: Where | None = None,
     path_column: str | None = None,
     label_column: str | None = None,
@@ -63,6 +64,7 @@ def train(
         groups: What no split may divide: a column or several ("plate,well"), a regular expression
             whose first bracket is taken from each path, "none", or one group for each image.
             By default they are found.
+        bags: The label belongs to the group, and need not show in each of its tiles.
         images: The folder that holds a table's images, at any depth.
         path_column: The table's column of files, where that is not found unasked.
         label_column: Likewise, its column of classes.

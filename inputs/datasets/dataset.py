@@ -63,8 +63,12 @@ class Dataset:
         dataset = replace(cls.unlabelled(samples), labels=names)
         if groups is None or (isinstance(groups, str) and groups == "none"):
             return dataset.grouped(groups)
-        given = group_names(_as_text(groups, "group", samples))
-        return replace(dataset, groups=given, grouping="the list that was given")
+        return dataset.among(groups)
+
+    def among(self, groups: Iterable[object]) -> Self:
+        """Take a group for each image."""
+        given = group_names(_as_text(groups, "group", self.images))
+        return replace(self, groups=given, grouping="the list that was given")
 
     @property
     def paths(self) -> list[Path]:

@@ -9,17 +9,17 @@ from typing import Any
 from ...inputs.datasets.dataset import Dataset
 from ...inputs.images.fields import by_field
 from ...system.ownership import is_recorded, publishing, recorded_in, require_all_ours
+from ..groups import with_deciding_tiles
 from ..manifest import Manifest
 from ..prediction import Prediction, about_each
 from . import geojson
 from .formats import writer_for
 from .journal import Journal
 from .plate_map import draft_plate_map
-from .tables import SCORES, draft_scores
+from .tables import GROUP_SCORES, SCORES, draft_scores
 from .totals import Totals
 from .wells import find_wells
 
-_GROUP_SCORES = "table of groups' scores"
 _PLATE_MAP = "plate map"
 _OF_GROUPS = ("images", "failed", "agreement")
 
@@ -45,8 +45,8 @@ class Results:
 
         self.files = {self.table: SCORES}
         """With their kinds. Those of an earlier run that would go stale are here to be removed."""
-        if self._groups or is_recorded(self._group_table, _GROUP_SCORES):
-            self.files[self._group_table] = _GROUP_SCORES
+        if self._groups or is_recorded(self._group_table, GROUP_SCORES):
+            self.files[self._group_table] = GROUP_SCORES
         if self._wells or is_recorded(self._map, _PLATE_MAP):
             self.files[self._map] = _PLATE_MAP
         self._fields = {}
@@ -69,7 +69,7 @@ class Results:
             drafts = dict(zip(self.files, written, strict=True))
             total, by_group = self._draft_table(drafts[self.table], journal)
             if by_group:
-                self._draft_groups(drafts, by_group)
+                self._draft_groups(drafts, by_group, self._conclude(journal, by_group))
             for path, rows in self._fields.items():
                 answers = (journal.answer(self._samples.images[row]) for row in rows)
                 geojson.draft_detections(drafts[path], answers, self._manifest.classes)
@@ -110,18 +110,34 @@ class Results:
         )
         return total, by_group
 
-    def _draft_groups(self, drafts: Mapping[Path, Path], by_group: Mapping[str, Totals]) -> None:
+    def _conclude(self, journal: Journal, by_group: Mapping[str, Totals]) -> list[Prediction]:
+        """Answer for each group. A rule for bags needs all its tiles, one group's at a time."""
+        rule, review_below = self._manifest.bags, self._manifest.review_below
+        if rule is None:
+            return [by_group[group].conclude(group, review_below) for group in self._groups]
+        tiles = defaultdict(list)
+        for group, sample in zip(self._samples.groups or (), self._samples.images, strict=True):
+            tiles[group].append(sample)
+        return [
+            rule.conclude(group, [journal.answer(tile).about(tile) for tile in own], review_below)
+            for group, own in tiles.items()
+        ]
+
+    def _draft_groups(
+        self, drafts: Mapping[Path, Path], by_group: Mapping[str, Totals], found: list[Prediction]
+    ) -> None:
         classes, totals = self._manifest.classes, [by_group[group] for group in self._groups]
         counts = {name: [each.count(name) for each in totals] for name in classes}
         parts = self._parts if len(self._parts) > 1 else {}
         answers = (
-            replace(
-                each.conclude(group, self._manifest.review_below),
-                columns={name: cells[number] for name, cells in parts.items()},
+            with_deciding_tiles(
+                replace(answer, columns={n: cells[row] for n, cells in parts.items()})
             )
-            for number, (group, each) in enumerate(zip(self._groups, totals, strict=True))
+            for row, answer in enumerate(found)
         )
         further: dict[str, Any] = {n: [getattr(each, n) for each in totals] for n in _OF_GROUPS}
+        if self._manifest.bags:  # Few tiles need show a bag's label.
+            del further["agreement"]
         draft = drafts[self._group_table]
         draft_scores(draft, answers, classes, "group", counts=counts, **further)
         if self._wells:

@@ -15,6 +15,7 @@ from ...system.progress import SILENT, Progress
 from ...system.settings import settings
 from ...system.workers import IMAGES_PER_TASK, open_workers
 from ..ensemble import Ensemble
+from ..groups import with_bags
 from ..manifest import Manifest
 from ..prediction import Prediction
 from .journal import keeping_journal
@@ -67,7 +68,7 @@ def score_files(
     With `groups`, a second table beside `output` gets a row per group.
     """
     manifest = Manifest.read(model)
-    listed = list_unlabelled(inputs, groups, manifest.suiting(hints))
+    listed = with_bags(list_unlabelled(inputs, groups, manifest.suiting(hints)), manifest)
     results = Results(output, listed, manifest)
     samples = listed.images
     masks = {sample.object.mask for sample in samples if sample.object}

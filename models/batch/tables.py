@@ -8,6 +8,7 @@ from ..prediction import Prediction
 from .formats import writer_for
 
 SCORES = "table of scores"
+GROUP_SCORES = "table of groups' scores"
 
 
 def draft_scores(

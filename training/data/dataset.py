@@ -44,6 +44,10 @@ class CheckedDataset:
     stack: str | None
     columns: Mapping[str, Sequence[str]]
     """The table's others, for the report's scores."""
+    bags: bool = False
+    """Whether each label belongs to a group, and need not show in all of its images."""
+    thinned: bool = False
+    """Whether the larger bags are only a sample of their tiles."""
 
     @classmethod
     def of(
@@ -124,20 +128,26 @@ def require_sound(
     stack: str | None = None,
     folds: str | None = None,
     trusted: str | None = None,
+    bags: bool = False,
     progress: Progress = SILENT,
 ) -> Inspection:
     """Inspect a data set, and tell the user what it holds or refuse it with all its faults."""
     found = inspect(dataset, stack=stack, folds=folds, trusted=trusted, progress=progress)
     for note in (*found.dataset.notes, *found.notes):
         progress.say(note)
-    if faults := found.faults(found.plan(stack)):
+    if faults := (as_one_class(found) if bags else found).faults(found.plan(stack)):
         raise DataError("\n".join(faults))
     classes = len(set(found.dataset.labels))
     samples = f"{len(found.facts)} {'objects' if found.facts[0].object else 'images'}"
     progress.say(f"{samples} in {classes} classes. {found.dataset.groups_line()}")
-    if copies := sum(len(names) - 1 for names in found.copy_sets()):
+    if not bags and (copies := sum(len(names) - 1 for names in found.copy_sets())):
         progress.say(f"Copies of another image: {copies}. They stay on its side of every split.")
     return found
+
+
+def as_one_class(found: Inspection) -> Inspection:
+    """For the faults of bags, where a blank tile under two labels is no contradiction."""
+    return replace(found, dataset=replace(found.dataset, labels=("",) * len(found.facts)))
 
 
 def order_classes(dataset: Dataset, class_order: Sequence[str] | None) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 from ...inputs.grouping.origins import file_codes, numbered
 from ...system.arrays import Rows
 from ...system.errors import DataError
+from .bags import one_per_bag
 from .dataset import CheckedDataset, refuse_any
 
 INNER_FOLDS = 5
@@ -30,6 +31,9 @@ def inner_folds(dataset: CheckedDataset, seed: int) -> Rows:
     such as the only slide that shows a class, is never held out. Fold 0, on which networks are
     calibrated, holds every class that it can.
     """
+    if dataset.bags:
+        bags, numbers = one_per_bag(dataset)
+        return inner_folds(bags, seed)[numbers]
     _require_class_sizes(dataset)
     free = np.ones(len(dataset), bool)
     while len(set(dataset.units[free])) >= 2 and len(set(dataset.targets[free])) >= 2:
@@ -71,6 +75,9 @@ def never_held_out(dataset: CheckedDataset, folds: Rows) -> list[str]:
 
 def random_folds(dataset: CheckedDataset, count: int, seed: int) -> list[str]:
     """Name each image's test fold, from 1 to `count`."""
+    if dataset.bags:
+        bags, numbers = one_per_bag(dataset)
+        return list(map(random_folds(bags, count, seed).__getitem__, numbers))
     _require_class_sizes(dataset)
     most = min(len(set(dataset.units)), max(dataset.class_sizes.values()))
     if not 2 <= count <= most:
@@ -89,7 +96,7 @@ def require_sound_folds(dataset: CheckedDataset, folds: Sequence[str]) -> None:
     refuse_any(
         [
             f"{dataset.groups[rows[0]]} is in folds {', '.join(sorted({folds[r] for r in rows}))}"
-            for rows in _divided(dataset.groups or [], folds)
+            for rows in _divided(dataset.units if dataset.bags else dataset.groups or [], folds)
             if dataset.groups
         ],
         f"The folds divide groups (from {dataset.grouping}), which would flatter the result",

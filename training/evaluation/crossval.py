@@ -11,6 +11,7 @@ from ...inputs.datasets.given import Data, Where, dataset_of
 from ...inputs.datasets.hints import Hints
 from ...models.ensemble import Ensemble
 from ...models.extraction import Extracted
+from ...models.groups import conclude_groups
 from ...models.prediction import Prediction
 from ...system.arrays import Rows
 from ...system.atomic import scratch_folder
@@ -46,6 +47,7 @@ def crossval(
     folds: int | str = 5,
     labels: Iterable[object] | None = None,
     groups: str | Iterable[object] | None = None,
+    bags: bool | None = None,
     images: Where | None = None,
     path_column: str | None = None,
     label_column: str | None = None,
@@ -96,6 +98,7 @@ def _cross_validate(setup: Setup, folds: list[str], budget: Budget) -> Evaluatio
     delegate(setup.recipe, list(plans.values()), runtime)
 
     by_row: dict[int, Prediction] = {}
+    answers: dict[str, Prediction] = {}
     best_members: dict[str, str] = {}
     caveats = defaultdict(list)
     for done, (fold, data) in enumerate(plans.items()):
@@ -106,6 +109,10 @@ def _cross_validate(setup: Setup, folds: list[str], budget: Budget) -> Evaluatio
         with scratch_folder(cache_root()) as scratch:
             model = save(fitted, scratch / "model", runtime)
         by_row.update(_score(model, fitted, setup, tested[fold]))
+        if dataset.groups:
+            scored = (by_row[row].about(dataset.images[row]) for row in tested[fold])
+            groups = (dataset.groups[row] for row in tested[fold])
+            answers |= conclude_groups(model.manifest, groups, scored)
         best_members[fold] = model.manifest.training.held_out.best_member
         for line in member_caveats(model.manifest.training):
             caveats[line].append(fold)
@@ -115,6 +122,7 @@ def _cross_validate(setup: Setup, folds: list[str], budget: Budget) -> Evaluatio
         replace(dataset, test_folds=folds),
         [by_row[row] for row in range(len(dataset))],
         [best_members[fold] for fold in folds],
+        answers,
     )
     return Evaluation(
         command="crossval",

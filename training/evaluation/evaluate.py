@@ -14,12 +14,14 @@ from ...inputs.datasets.given import Data, Where, dataset_of
 from ...inputs.datasets.groups import shared_groups
 from ...inputs.datasets.hints import Hints
 from ...inputs.datasets.predicted import PREDICTED, repeats_scores
+from ...inputs.grouping.bags import labelled_bags, with_one_label_each
 from ...inputs.grouping.choice import settle_groups
 from ...inputs.grouping.copies import codes_of, joined
 from ...inputs.grouping.fingerprints import recognise
 from ...inputs.grouping.origins import file_codes
 from ...inputs.spelling import loose, tidy
 from ...models.ensemble import Ensemble
+from ...models.groups import conclude_groups
 from ...models.manifest import Training
 from ...models.prediction import Prediction, about_each
 from ...system.calls import library_call
@@ -35,6 +37,7 @@ _SPLIT = (
     "source with the training images. The model keeps no names, so that is for you to see to."
 )
 _NO_RECORD = "This model keeps no record of its training images, so any among these went unnoticed."
+_NO_GROUP = "(none)"
 _NAMED = 10
 
 
@@ -69,10 +72,15 @@ def evaluate(
     for note in dataset.notes:
         progress.say(note)
     dataset = replace(dataset, labels=as_classes(dataset.labels, model.classes))
-    preprocessing = model.manifest.preprocessing
+    preprocessing, unit_of, bag_of = model.manifest.preprocessing, {}, {}
+    if bags := model.manifest.bags is not None and dataset.grouping != "none":
+        patients = labelled_bags(dataset, training.groups_option, training.groups_found)
+        dataset = with_one_label_each(patients)
+        unit_of = dict(zip(dataset.groups or (), patients.groups or (), strict=True))
+        bag_of = dict(zip(map(id, dataset.images), dataset.groups or (), strict=True))
     # A model of ready-cut crops may have learnt from these very objects.
     (found,) = read_through([dataset], preprocessing.stack, progress, cuts=not preprocessing.crop)
-    found, notes = _unseen(found, training)
+    found, notes = _unseen(found, training, bags=bags)
     dataset = _grouped(found, training)
     progress.say(dataset.groups_line())
     shared = shared_groups(dataset, dataset.other_part, dataset.groups_option)
@@ -82,19 +90,28 @@ def evaluate(
     if repeats_scores(dataset.columns, [p.confidence for p in scored], [p.review for p in scored]):
         raise DataError(f"The table {PREDICTED}")
     failures = found.unreadable  # They get a row each, and are in no figure.
-    names = [*dataset.groups, *[""] * len(failures)] if dataset.groups else None
-    origins = codes_of(found.origins)
-    units = joined(codes_of(dataset.groups), origins) if dataset.groups else origins
+    lost_from = [bag_of.get(id(failure.sample), "") for failure in failures]
+    names = [*dataset.groups, *lost_from] if dataset.groups else None
+    units = codes_of(found.origins)
+    if dataset.groups:
+        own = codes_of([unit_of.get(group, group) for group in dataset.groups])
+        units = own if bags else joined(own, units)
     truths = [*dataset.labels, *(failure.label for failure in failures)]
     unscored = (Prediction.failed("", f.error).about(f.sample, f.columns) for f in failures)
+    predictions = [*scored, *unscored]
+    answers = conclude_groups(model.manifest, names, predictions) if names else {}
     labelled = LabelledPredictions(
         classes=model.classes,
-        predictions=[*scored, *unscored],
+        predictions=predictions,
         y_true=np.array(list(map(model.classes.index, truths))),
         units=np.pad(units, (0, len(failures))),
         best_members=[training.held_out.best_member] * len(truths),
         images=dataset.images,
         groups=names,
+        answers={
+            group: answer for group, answer in answers.items() if group not in ("", _NO_GROUP)
+        },
+        bags=bags,
     )
     split = [_SPLIT, *notes, *_shared_caveat(shared, anonymous)]
     evaluation = Evaluation(
@@ -117,13 +134,23 @@ def trained_on(found: Inspection, digests: str) -> NDArray[np.bool_]:
     return np.isin(files, files[known])
 
 
-def _unseen(found: Inspection, training: Training) -> tuple[Inspection, list[str]]:
+def _unseen(found: Inspection, training: Training, *, bags: bool) -> tuple[Inspection, list[str]]:
     """Leave out what the model was trained on, and say so."""
     if not found.facts:
         raise DataError(f"No image could be scored. The first: {found.unreadable[0].error}")
     if training.digests is None:
         return found, [_NO_RECORD]
-    new = np.flatnonzero(~trained_on(found, training.digests)).tolist()
+    known, notes = trained_on(found, training.digests), []
+    if bags:  # A bag that is mostly known is a training patient, whose other tiles are not new.
+        groups = codes_of(found.dataset.groups or ())
+        shares = np.bincount(groups, known) / np.bincount(groups)
+        known |= shares[groups] >= 0.5
+        if partly := np.sum((shares > 0) & (shares < 0.5)):
+            notes.append(
+                f"Groups that were judged without tiles which the model was trained on: {partly}. "
+                "If they are of its training patients, that flatters these figures."
+            )
+    new = np.flatnonzero(~known).tolist()
     seen = len(found.facts) - len(new)
     if seen and not any(found.facts[row].likeness.digest for row in new):
         raise DataError(
@@ -131,7 +158,7 @@ def _unseen(found: Inspection, training: Training) -> tuple[Inspection, list[str
             "Give new images, or measure its recipe on these with `crossval --like MODEL`."
         )
     note = f"Images that the model was trained on, which are in no figure: {seen:,}."
-    return found.take(new), [note] if seen else []
+    return found.take(new), [note, *notes] if seen else []
 
 
 def _grouped(found: Inspection, training: Training) -> Dataset:
@@ -145,7 +172,7 @@ def _grouped(found: Inspection, training: Training) -> Dataset:
     with contextlib.suppress(DataError):
         likenesses, origins = [facts.likeness for facts in found.facts], codes_of(found.origins)
         dataset, _ = settle_groups(dataset, likenesses, origins, trusted=training.groups_found)
-    return replace(dataset, groups=dataset.groups and tuple(g or "(none)" for g in dataset.groups))
+    return replace(dataset, groups=dataset.groups and tuple(g or _NO_GROUP for g in dataset.groups))
 
 
 def as_classes(labels: Sequence[str], classes: Sequence[str]) -> tuple[str, ...]:

@@ -35,10 +35,13 @@ Quantized = Mapping[Path, CachedExtractor]
 
 
 def quantize(fitted: FittedEnsemble, runtime: Runtime) -> FittedEnsemble:
-    """Add the int8 graphs with which the ensemble holds, one by one. A time limit has no room."""
+    """Add the int8 graphs with which the ensemble holds, one by one. A time limit has no room.
+
+    Bags stay in float, since a few hundred tiles cannot show that their answers would hold.
+    """
     data, kept = fitted.data, dict(fitted.quantized)
     held_out = np.flatnonzero(data.folds == 0)
-    if len(held_out) < FEWEST_IMAGES or runtime.time_limit is not None:
+    if len(held_out) < FEWEST_IMAGES or runtime.time_limit is not None or fitted.bags:
         return fitted
     rows = held_out[spread_over_classes(data.dataset.targets[held_out], MOST_IMAGES)]
     for extractor in (e for e in fitted.extractors if e.can_quantize):

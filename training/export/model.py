@@ -99,6 +99,7 @@ def _write_graphs(
         fusion=fusion(fitted.fusion.sum_rule),
         stages=tuple(stages),
         scouts=tuple(members[len(fitted.members) :]),
+        bags=fitted.bags,
         review_below=fitted.fusion.review_below,
         novelty=SavedNovelty(
             extractors=tuple(saved[extractor.entry] for extractor in fitted.novelty_extractors),

@@ -15,6 +15,7 @@ def split_line(groups: int | None, grouping: str) -> str:
 
 def split_lines(dataset: CheckedDataset) -> list[str]:
     whole = ["The objects and scenes of each file stayed together."] if dataset.has_parts else []
+    whole = [] if dataset.bags else whole
     return [" ".join([*whole, split_line(dataset.group_count, dataset.grouping)]), *dataset.caveats]
 
 

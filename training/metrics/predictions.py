@@ -1,6 +1,6 @@
 """Predictions beside the truth: what `train`, `crossval` and `evaluate` each end with."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -32,10 +32,18 @@ class LabelledPredictions:
     images: Sequence[Sample] = ()
     groups: Sequence[str] | None = None
     folds: Sequence[str] | None = None
+    answers: Mapping[str, Prediction] | None = None
+    """For each group, where they were worked out."""
+    bags: bool = False
+    """Whether those answers are what is judged, and the images only their tiles."""
 
     @classmethod
     def of(
-        cls, dataset: CheckedDataset, predictions: Sequence[Prediction], best_members: Sequence[str]
+        cls,
+        dataset: CheckedDataset,
+        predictions: Sequence[Prediction],
+        best_members: Sequence[str],
+        answers: Mapping[str, Prediction] | None = None,
     ) -> Self:
         return cls(
             classes=dataset.classes,
@@ -46,7 +54,33 @@ class LabelledPredictions:
             images=dataset.images,
             groups=dataset.groups,
             folds=dataset.test_folds,
+            answers=answers,
+            bags=dataset.bags,
         )
+
+    @cached_property
+    def by_group(self) -> Self | None:
+        """An entry for each group, if groups have answers, one label each and several images."""
+        rows = {g: own for g, own in rows_by_name(self.groups).items() if g in (self.answers or ())}
+        if not self.answers or any(np.ptp(self.y_true[own]) for own in rows.values()):
+            return None
+        if not self.bags and all(len(own) == 1 for own in rows.values()):
+            return None
+        firsts = [own[0] for own in rows.values()]
+        return type(self)(
+            classes=self.classes,
+            predictions=[self.answers[group] for group in rows],
+            y_true=self.y_true[firsts],
+            units=self.units[firsts],
+            best_members=[self.best_members[row] for row in firsts],
+            groups=list(rows),
+            folds=self.folds and [self.folds[row] for row in firsts],
+        )
+
+    @property
+    def judged(self) -> Self:
+        """What the figures are of."""
+        return self.by_group or self if self.bags else self
 
     def scored(self) -> Self:
         """Leave out the images that have an error, and number the units without gaps."""

@@ -44,11 +44,47 @@ class Review(Schema):
     mistakes_caught: float | None
     accuracy_of_rest: float | None
 
+    @classmethod
+    def of(cls, labelled: LabelledPredictions) -> Self:
+        return cls(
+            share=labelled.review.mean(),
+            mistakes_caught=_share(labelled.review[~labelled.right]),
+            accuracy_of_rest=_share(labelled.right[~labelled.review]),
+        )
+
+
+class ByGroup(Schema):
+    """The accuracy per patient, slide or well, where each has one label and gets one answer."""
+
+    groups: int
+    accuracy: float
+    balanced_accuracy: float
+    auc: float | None
+    intervals: dict[str, Interval | None]
+    review: Review
+    confusion: list[list[int]]
+
+    @classmethod
+    def of(cls, labelled: LabelledPredictions) -> Self:
+        measures, once = Measures(labelled), np.ones(len(labelled.y_true))
+        figures = {k: v for k, v in measures(once).items() if np.isfinite(v)}
+        return cls(
+            groups=len(once),
+            accuracy=figures["accuracy"],
+            balanced_accuracy=figures["balanced_accuracy"],
+            auc=figures.get("auc"),
+            intervals=_intervals(labelled, measures, [n for n in figures if n in cls.model_fields]),
+            review=Review.of(labelled),
+            confusion=measures.confusion(once).astype(int).tolist(),
+        )
+
 
 class Metrics(Schema):
-    """Fractions, over the images that could be scored."""
+    """Fractions, over the images that could be scored, or for a model of bags over the groups."""
 
     format: Literal["bioensemble metrics"] = "bioensemble metrics"
+    unit: Literal["image", "group"] = "image"
+    """What every figure but `failed` counts, even under the name `images`."""
     images: int
     failed: int
     accuracy: float
@@ -78,6 +114,7 @@ class Metrics(Schema):
     """The accuracy on each test fold of a cross-validation."""
     per_class: dict[str, ClassResult]
     per_group: dict[str, GroupResult]
+    by_group: ByGroup | None = None
     classes: tuple[str, ...]
     confusion: list[list[int]]
     """A row per true class, a column per predicted one."""
@@ -85,15 +122,17 @@ class Metrics(Schema):
 
     @classmethod
     def of(cls, tested: LabelledPredictions, *, ordered: bool, split: Sequence[str] = ()) -> Self:
-        if not (labelled := tested.scored()).y_true.size:
+        if not (labelled := tested.judged.scored()).y_true.size:
             raise DataError(f"No image could be scored. The first: {tested.predictions[0].error}")
         measures, right, once = Measures(labelled), labelled.right, np.ones(len(labelled.y_true))
         figures = {k: v for k, v in measures(once).items() if np.isfinite(v)}
         if not ordered:
             figures.pop("quadratic_kappa", None)
+        groups = None if tested.bags else tested.by_group and tested.by_group.scored()
         metrics = cls(
+            unit="group" if tested.bags else "image",
             images=len(right),
-            failed=len(tested.predictions) - len(right),
+            failed=sum(prediction.error is not None for prediction in tested.predictions),
             accuracy=figures["accuracy"],
             balanced_accuracy=figures["balanced_accuracy"],
             macro_f1=figures["macro_f1"],
@@ -103,11 +142,7 @@ class Metrics(Schema):
             intervals=_intervals(labelled, measures, list(figures)),
             calibration_error=calibration_error(labelled.confidence, right),
             calibration_noise=calibration_noise(labelled.confidence, right),
-            review=Review(
-                share=labelled.review.mean(),
-                mistakes_caught=_share(labelled.review[~right]),
-                accuracy_of_rest=_share(right[~labelled.review]),
-            ),
+            review=Review.of(labelled),
             novel=labelled.novel.mean(),
             members={
                 name: np.mean((votes == labelled.y_true)[votes != ABSENT])
@@ -119,6 +154,7 @@ class Metrics(Schema):
             folds={name: right[rows].mean() for name, rows in rows_by_name(labelled.folds).items()},
             per_class=_per_class(labelled, measures),
             per_group=_per_group(labelled),
+            by_group=groups and ByGroup.of(groups),
             classes=tuple(tested.classes),
             confusion=measures.confusion(once).astype(int).tolist(),
             caveats=(),
@@ -168,7 +204,7 @@ class Metrics(Schema):
             "The model is not shown to do better than always guessing the commonest class.": (
                 low <= self.commonest < 1
             ),
-            f"These figures hold no image of {absent}.": absent,
+            f"These figures hold no {self.unit} of {absent}.": absent,
             f"Too few groups were tested ({groups}) to tell how much the figures vary.": (
                 0 < groups < FEWEST_UNITS
             ),

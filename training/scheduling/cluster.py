@@ -18,7 +18,8 @@ from .schedule import reason_to_leave_out
 
 def delegate(recipe: Recipe, models: Sequence[TrainingData], runtime: Runtime) -> None:
     """Do nothing without a cluster. What fails on it goes into `runtime.failures`."""
-    if runtime.features.workers.is_local:
+    # For bags a cluster computes the features, beside which the machines cost little.
+    if runtime.features.workers.is_local or any(data.dataset.bags for data in models):
         return
     wanted: list[Task] = []
     for data in models:

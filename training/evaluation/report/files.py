@@ -4,15 +4,22 @@ import contextlib
 from pathlib import Path
 from typing import Any
 
-from ....models.batch.tables import SCORES, draft_scores
+from ....models.batch.tables import GROUP_SCORES, SCORES, draft_scores
+from ....models.groups import with_deciding_tiles
 from ....models.manifest import Manifest
 from ....system.errors import ModelError, OutputError
 from ....system.ownership import publishing, require_ours
+from ...metrics.predictions import LabelledPredictions
 from ...metrics.summary import Metrics
 from .html import render_report
 from .subject import Evaluation
 
-_KINDS = {"scores.csv": SCORES, "metrics.json": "file of metrics", "report.html": "report"}
+_KINDS = {
+    "scores.csv": SCORES,
+    "scores-groups.csv": GROUP_SCORES,
+    "metrics.json": "file of metrics",
+    "report.html": "report",
+}
 
 
 def require_results_path(folder: Path, data: object = None, *, model: Path | None = None) -> None:
@@ -40,16 +47,24 @@ def _is_model(folder: Path) -> bool:
 
 
 def write_results(folder: Path, evaluation: Evaluation, *, anonymous: bool) -> Metrics:
-    """Write `metrics.json`, `scores.csv` and `report.html`."""
+    """Write `metrics.json`, `scores.csv` and `report.html`, and any answers for groups."""
     labelled, caveats = evaluation.labelled, (*evaluation.metrics.caveats, *evaluation.notes)
     metrics = evaluation.metrics.model_copy(update={"caveats": caveats})
     report = render_report(evaluation, anonymous=anonymous)
-    truths = [labelled.classes[target] for target in labelled.y_true]
-    columns = {"truth": truths, "fold": labelled.folds, "group": labelled.groups}
-    filled: dict[str, Any] = {name: cells for name, cells in columns.items() if cells is not None}
     with publishing({folder / name: kind for name, kind in _KINDS.items()}) as drafts:
-        scores_file, metrics_file, report_file = drafts
-        draft_scores(scores_file, labelled.predictions, metrics.classes, "path", **filled)
+        scores_file, groups_file, metrics_file, report_file = drafts
+        _draft_table(scores_file, labelled, "path")
+        if labelled.by_group:
+            _draft_table(groups_file, labelled.by_group, "group")
         metrics_file.write_bytes(metrics.model_dump_json(indent=2).encode())
         report_file.write_bytes(report)
     return metrics
+
+
+def _draft_table(draft: Path, labelled: LabelledPredictions, subject: str) -> None:
+    truths = [labelled.classes[target] for target in labelled.y_true]
+    columns = {"truth": truths, "fold": labelled.folds, "group": labelled.groups, subject: None}
+    filled: dict[str, Any] = {name: cells for name, cells in columns.items() if cells is not None}
+    draft_scores(
+        draft, map(with_deciding_tiles, labelled.predictions), labelled.classes, subject, **filled
+    )

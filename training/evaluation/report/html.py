@@ -12,7 +12,7 @@ from ...metrics.comparison import FEWEST_PAIRS
 from ...metrics.intervals import FEWEST_UNITS, RESAMPLES
 from ...recipes.schema import Recipe
 from .costs import measure_costs
-from .gallery import list_mistakes
+from .gallery import list_mistakes, list_right_bags
 from .plots import plot_reliability, plot_review
 from .subject import Evaluation
 from .verdict import percent, reach_verdict
@@ -31,10 +31,11 @@ _MOST_GROUPS = 200
 
 def render_report(evaluation: Evaluation, *, anonymous: bool) -> bytes:
     """With `anonymous`, the page holds no image and no name of a file or group."""
-    labelled, metrics = evaluation.labelled.scored(), evaluation.metrics
-    manifest = evaluation.model.manifest
-    costs, whole_cost = measure_costs(evaluation.model, labelled.images)
-    doubted, mistakes = list_mistakes(labelled, None if anonymous else manifest.preprocessing)
+    images, metrics = evaluation.labelled.scored(), evaluation.metrics
+    labelled, manifest = evaluation.labelled.judged.scored(), evaluation.model.manifest
+    costs, whole_cost = measure_costs(evaluation.model, images.images)
+    shown = None if anonymous else manifest.preprocessing
+    doubted, mistakes = list_mistakes(images, shown)
     groups = sorted(metrics.per_group.items(), key=lambda item: item[1].accuracy)[:_MOST_GROUPS]
     hide_paths = path_hider(manifest)
     templates = jinja2.Environment(
@@ -57,7 +58,7 @@ def render_report(evaluation: Evaluation, *, anonymous: bool) -> bytes:
         metrics=metrics,
         do_not_trust=DO_NOT_TRUST,
         verdict=reach_verdict(evaluation, metrics),
-        measures={k: title for k, title in _MEASURES.items() if getattr(metrics, k) is not None},
+        measures=_MEASURES,
         groups=[(f"Group {n}" if anonymous else g, r) for n, (g, r) in enumerate(groups, start=1)],
         costs=costs,
         whole_cost=whole_cost,
@@ -65,6 +66,8 @@ def render_report(evaluation: Evaluation, *, anonymous: bool) -> bytes:
         review=plot_review(labelled),
         doubted=doubted,
         mistakes=mistakes,
+        right_bags=list_right_bags(images, shown) if images.bags else None,
+        units=f"{metrics.unit}s",
         recipe="\n".join(_outline(Recipe.model_validate(manifest.training.recipe))),
         resamples=RESAMPLES,
         fewest_units=FEWEST_UNITS,

@@ -25,13 +25,29 @@ def percent(fraction: float | None) -> str:
 
 
 def reach_verdict(evaluation: Evaluation, metrics: Metrics) -> Verdict:
-    headline = f"{percent(metrics.accuracy)} of {metrics.images:,} images got the right label."
+    headline = (
+        f"{percent(metrics.accuracy)} of {metrics.images:,} {metrics.unit}s got the right label."
+    )
     if span := metrics.intervals["accuracy"]:
         headline += f"\nThe 95 % interval is {percent(span[0])} to {percent(span[1])}."
     findings = [_baseline(metrics), _weakest(metrics), _gain(metrics), *_flags(metrics)]
+    findings = [*_of_groups(evaluation, metrics), *findings]
     return Verdict(
         headline, _shows(evaluation, metrics), _does_not_show(evaluation, metrics), findings
     )
+
+
+def _of_groups(evaluation: Evaluation, metrics: Metrics) -> list[str]:
+    if (rule := evaluation.model.manifest.bags) and metrics.unit == "group":
+        whose = "In the last fold, a" if evaluation.command == "crossval" else "A"
+        return [f"{whose} group's answer comes from {rule.aggregator.describe(metrics.classes)}."]
+    if not (groups := metrics.by_group):
+        return []
+    line = (
+        f"With one answer for each group, {percent(groups.accuracy)} of {groups.groups} were right"
+    )
+    span = groups.intervals["accuracy"]
+    return [line + (f" (95 % interval {percent(span[0])} to {percent(span[1])})." if span else ".")]
 
 
 def _shows(evaluation: Evaluation, metrics: Metrics) -> list[str]:
@@ -72,12 +88,14 @@ def _does_not_show(evaluation: Evaluation, metrics: Metrics) -> list[str]:
         lines.append(f"A precise figure. With so few groups ({groups}), even intervals are rough.")
     if evaluation.command == "train" and groups == 1:
         lines.append("That confidence carries over: it was calibrated within this one group.")
+    if metrics.unit == "group":
+        lines.append("How often a single tile's label is right: no tile had a label of its own.")
     if evaluation.command == "train":
         lines.append(
             "A figure to publish: some settings were chosen nearby. Use crossval for that."
         )
     if absent := [name for name, result in metrics.per_class.items() if not result.images]:
-        lines.append(f"Anything about {', '.join(absent)}, of which no image was tested.")
+        lines.append(f"Anything about {', '.join(absent)}, of which no {metrics.unit} was tested.")
     if metrics.failed:
         lines.append(f"Anything about the images that could not be scored ({metrics.failed:,}).")
     return [*lines, "Accuracy with another laboratory's scanner, stain or preparation."]
@@ -94,12 +112,12 @@ def _weakest(metrics: Metrics) -> str:
     recalls = {name: r.recall for name, r in metrics.per_class.items() if r.recall is not None}
     name = min(recalls, key=recalls.__getitem__)
     if recalls[name] == 1:
-        return "No image of any class was missed."
+        return f"No {metrics.unit} of any class was missed."
     row = zip(metrics.confusion[metrics.classes.index(name)], metrics.classes, strict=True)
     _, other = max(cell for cell in row if cell[1] != name)
     return (
-        f"The weakest class is {name}: {percent(recalls[name])} of its images were found, and "
-        f"the rest were most often taken for {other}."
+        f"The weakest class is {name}: {percent(recalls[name])} of its {metrics.unit}s were found, "
+        f"and the rest were most often taken for {other}."
     )
 
 
@@ -116,13 +134,13 @@ def _flags(metrics: Metrics) -> list[str]:
     if error <= WELL_CALIBRATED:
         lines = [f"{gap}, so confidence can be read as a probability."]
     elif not metrics.miscalibrated:
-        lines = [f"{gap}, which with so few images may be chance."]
+        lines = [f"{gap}, which with so few {metrics.unit}s may be chance."]
     else:
         lines = [f"{gap}, so confidence cannot be read as a probability here."]
     if review.mistakes_caught is not None and review.accuracy_of_rest is not None:
         lines.append(
-            f"Checking the {percent(review.share)} of images marked for review would catch "
-            f"{percent(review.mistakes_caught)} of the mistakes, and leave the rest "
+            f"Checking the {percent(review.share)} of {metrics.unit}s marked for review would "
+            f"catch {percent(review.mistakes_caught)} of the mistakes, and leave the rest "
             f"{percent(review.accuracy_of_rest)} right."
         )
     novel = f'{percent(metrics.novel)} were novel, or unlike the training images: "{DO_NOT_TRUST}".'

@@ -1,0 +1,1 @@
+"""Training from one label for each group of tiles: multiple-instance learning."""
