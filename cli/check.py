@@ -1,7 +1,8 @@
 """The `check` command: what a data set holds, and whether it can be trained on."""
 
 from collections import Counter
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
@@ -11,11 +12,20 @@ from .terminal import Bars, complain, say, show_table
 
 
 @p.with_options(p.TRAINING_LAYOUT)
-def check(data: p.Data, groups: p.Groups = None, stack: p.Stack = None, **layout: Any) -> None:
+def check(
+    data: p.Data,
+    groups: p.Groups = None,
+    stack: p.Stack = None,
+    draw: Annotated[
+        Path | None,
+        typer.Option("--draw", "-o", metavar="DIR", help="Draw each slide with the tiles to use."),
+    ] = None,
+    **layout: Any,
+) -> None:
     """Read every image of a data set, and say what would stop or mislead training."""
     from ..training.data.findings import check
 
-    found = check(data, groups=groups, stack=stack, progress=Bars(), **layout)
+    found = check(data, groups=groups, stack=stack, draw=draw, progress=Bars(), **layout)
     trained, tested = found.classes, found.test_classes
     if tested:
         rows = [(name, trained[name], tested[name]) for name in sorted(trained | tested)]

@@ -9,11 +9,12 @@ import typer
 from ..system.errors import DataError, ImageError, OutputError
 from . import parameters as p
 from .score import load_model
-from .terminal import complain, percent, say
+from .terminal import Bars, complain, percent, say
 
 if TYPE_CHECKING:
     from ..inputs.images.reader import Sample
     from ..models.ensemble import Ensemble
+    from ..models.prediction import Prediction
 
 _KIND = "picture from `explain`"
 _NAMED = 5
@@ -36,7 +37,7 @@ def explain(
     device: p.Device = None,
     **layout: Any,
 ) -> None:
-    """Draw where the model sees an image's class, or a field with its objects coloured by class."""
+    """Draw where the model sees an image's class, or colour its objects or tiles by class."""
     from ..inputs.datasets.hints import Hints
     from ..inputs.datasets.unlabelled import list_unlabelled
     from ..system.ownership import publishing, require_ours
@@ -48,6 +49,7 @@ def explain(
     hints = loaded.manifest.suiting(Hints.of(layout))
     samples = _one_field(list_unlabelled(inputs, hints=hints).images, field, scene)
     draw = _draw_objects if any(sample.object for sample in samples) else _draw_image
+    draw = _draw_slide if samples[0].tile else draw
     picture, summary = draw(loaded, samples)
     with publishing({output: _KIND}) as (draft,):
         draft.write_bytes(picture)
@@ -71,17 +73,33 @@ def _draw_objects(model: "Ensemble", samples: Sequence["Sample"]) -> tuple[bytes
     from ..models.overview import draw_field
     from .drawing import draw_objects
 
-    predictions = model.predict(samples)
+    predictions, counts = _score_parts(model, samples, "Objects")
+    scored = next(s for s, each in zip(samples, predictions, strict=True) if not each.error)
+    picture = draw_field(model.manifest, scored, predictions)
+    return draw_objects(picture, predictions, model.classes), counts
+
+
+def _draw_slide(model: "Ensemble", samples: Sequence["Sample"]) -> tuple[bytes, str]:
+    from ..models.groups import conclude_group
+    from ..models.slide_picture import draw_map
+
+    predictions, counts = _score_parts(model, samples, "Tiles")
+    deciding = conclude_group(model.manifest, "", predictions).deciding
+    return draw_map(samples[0], predictions, model.classes, deciding), counts
+
+
+def _score_parts(
+    model: "Ensemble", samples: Sequence["Sample"], noun: str
+) -> tuple[list["Prediction"], str]:
+    """Also count each class."""
+    predictions = list(Bars().track(model.stream(samples), total=len(samples), label="Scoring"))
     errors = [prediction.error for prediction in predictions if prediction.error]
     if len(errors) == len(predictions):
         raise ImageError(errors[0])
     if errors:
-        complain(f"Objects that could not be scored: {len(errors)}. The first: {errors[0]}")
-    scored = next(s for s, each in zip(samples, predictions, strict=True) if not each.error)
-    picture = draw_field(model.manifest, scored, predictions)
+        complain(f"{noun} that could not be scored: {len(errors)}. The first: {errors[0]}")
     labels = [prediction.label for prediction in predictions]
-    counts = ", ".join(f"{name}: {labels.count(name)}" for name in model.classes)
-    return draw_objects(picture, predictions, model.classes), counts
+    return predictions, ", ".join(f"{name}: {labels.count(name)}" for name in model.classes)
 
 
 def _one_field(samples: Sequence["Sample"], field: str | None, scene: str | None) -> list["Sample"]:

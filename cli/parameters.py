@@ -119,13 +119,13 @@ LAYOUT = {
             rich_help_panel="Layout",
         ),
     ],
+    "tile_size": _layout(float, "UM", "A tile's side: in training, or if the model states none."),
 }
 LABELLED_LAYOUT = LAYOUT | {
     "label_column": _layout(str, "C", "The table's column of classes. Default: it is found.")
 }
-TRAINING_LAYOUT = LABELLED_LAYOUT | {
-    "tile_size": _layout(float, "UM", "The side of a slide's tiles, in micrometres.")
-}
+
+TRAINING_LAYOUT = LABELLED_LAYOUT
 
 Command = TypeVar("Command", bound=Callable[..., None])
 

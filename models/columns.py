@@ -18,7 +18,8 @@ Row = dict[str, Any]
 _ANSWER = {"label": str, "confidence": float, "review": bool, "novel": bool, "error": str}
 _PLACE = {"scene": str, "object": str, **dict.fromkeys(Box._fields, int), "mask": str}
 _NUMBERS = {"images": int, "failed": int, "agreement": float}
-"""Any other further column is text."""
+"""Any other further column is text, unless it is an area."""
+_AREA = re.compile(r"area_.+|.+_area", re.DOTALL)
 _RENAMED = "input_"
 
 
@@ -44,7 +45,7 @@ def tabulate(
         preview = predictions = list(predictions)
     further, counted = further or {}, {f"n_{name}": n for name, n in (counts or {}).items()}
     types: dict[str, type] = {subject: str, **_ANSWER}
-    types |= {name: _NUMBERS.get(name, str) for name in further}
+    types |= {name: float if _AREA.fullmatch(name) else _NUMBERS.get(name, str) for name in further}
     types |= {f"p_{name}": float for name in classes} | dict.fromkeys(counted, int)
     places, theirs, differing = _survey(preview, further)
     types |= {name: kind for name, kind in _PLACE.items() if name in places}

@@ -11,10 +11,11 @@ from typing import Any, Self, TypeGuard
 import numpy as np
 
 from ..inputs.datasets.dataset import Dataset
-from ..inputs.datasets.given import Data, Where, list_given
+from ..inputs.datasets.given import Data, Where, list_given, one_each
 from ..inputs.datasets.hints import NO_HINTS, Hints
+from ..inputs.datasets.tiles import slides_as_groups
 from ..inputs.images.fields import field_by_field
-from ..inputs.images.reader import Sample, as_samples
+from ..inputs.images.reader import Sample
 from ..inputs.preprocessing.pixel_formats import EIGHT_BIT
 from ..system.arrays import Features
 from ..system.calls import scoring_call
@@ -158,6 +159,7 @@ class Ensemble:
         object_size: int | None = None,
         pixel_size: float | None = None,
         tiles: bool | None = None,
+        tile_size: float | None = None,
         members: bool = True,
     ) -> Predictions:
         """Give a list with a prediction per image. One that cannot be scored has an `error`.
@@ -184,6 +186,7 @@ class Ensemble:
         object_size: int | None = None,
         pixel_size: float | None = None,
         tiles: bool | None = None,
+        tile_size: float | None = None,
     ) -> Predictions:
         """Give a prediction per patient, slide or well, with any `deciding` tiles.
 
@@ -193,7 +196,7 @@ class Ensemble:
         hints = Hints.of(locals() | {"images": images_in})
         listed = self._list(images, hints)
         listed = listed.grouped(groups) if isinstance(groups, str | None) else listed.among(groups)
-        if not (listed := with_bags(listed, self.manifest)).groups:
+        if not (listed := slides_as_groups(with_bags(listed, self.manifest))).groups:
             raise DataError("There are no groups to answer for. Name them with `groups`.")
         score = functools.partial(self._stream, timer=UNTIMED, members=bool(self.manifest.bags))
         scored = about_each(field_by_field(score, listed.images), listed.images, listed.columns)
@@ -206,7 +209,7 @@ class Ensemble:
         """Yield what `predict` lists, holding only a few images at a time."""
         score = functools.partial(self._stream, timer=timer, members=members)
         if _is_generator(images) and hints == NO_HINTS:  # Its images need not fit in memory.
-            yield from score(as_samples(images))
+            yield from score(one_each(images, self.manifest.suiting(NO_HINTS)))
             return
         listed = scoring_call(self._list)(images, hints)
         predictions = field_by_field(score, listed.images)
@@ -242,7 +245,7 @@ class Ensemble:
         so that none outweighs another (Perronnin et al. 2010, doi:10.1007/978-3-642-15561-1_11).
         """
         if _is_generator(images):
-            rows = list(self._embedded(as_samples(images)))
+            rows = list(self._embedded(one_each(images, self.manifest.suiting(NO_HINTS))))
         else:
             rows = list(field_by_field(self._embedded, self._list(images).images))
         if not rows:

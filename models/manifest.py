@@ -245,12 +245,14 @@ class Manifest(Schema):
     @property
     def precedent(self) -> Precedent:
         crop = self.preprocessing.crop
-        return Precedent(
+        precedent = Precedent(
             classes=self.classes,
             label_column=self.training.label_column,
             channels=self.training.channels,
             object_size=crop.size if crop and crop.marker == "point" else None,
+            of_bags=self.bags is not None,
         )
+        return self.preprocessing.sizes_in(precedent)
 
     def suiting(self, hints: Hints) -> Hints:
         """Have data read as the training data was, unless the user says otherwise."""

@@ -3,29 +3,23 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 
-import numpy as np
 from PIL import Image
 
 from ..inputs.images.masks import Ring, outline_of
 from ..inputs.images.reader import Sample
 from ..system.errors import ImageError
 from .manifest import Manifest
-from .pictures import FAILED_COLOUR, class_colours, picture_of, with_outlines
+from .pictures import FAILED_COLOUR, class_colours, picture_of, stretched, with_outlines
 from .prediction import Prediction
 
 _SIDE = 1280
-_SHOWN = (0.5, 99.9)
-"""The percentiles that become black and white. Cells may be a small part of a field."""
 
 
 def draw_field(manifest: Manifest, field: Sample, predictions: Sequence[Prediction]) -> Image.Image:
     """Raise the ImageError of a field that cannot be read."""
     pixels = field.whole.read(stack=manifest.preprocessing.stack)
     step = max(max(pixels.shape[:2]) // (2 * _SIDE), 1)
-    image = pixels[::step, ::step].astype(np.float32)
-    if pixels.dtype != np.uint8:
-        low, high = np.percentile(image, _SHOWN, axis=(0, 1)).astype(np.float32)
-        image = (255 * (image - low) / np.where(high > low, high - low, 1)).clip(0, 255)
+    image = stretched(pixels[::step, ::step])
     rings = _rings(predictions, manifest.classes)
     return with_outlines(picture_of(image, _SIDE), rings, _SIDE / max(pixels.shape[:2]))
 

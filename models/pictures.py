@@ -4,6 +4,7 @@ import base64
 import colorsys
 import io
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,8 @@ HEAT_COLOURS = ("#1b0c41", "#cf4446", "#fcffa4")
 _CLASS_COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#cc79a7", "#d55e00", "#0072b2")
 FAILED_COLOUR = "#999999"
 _GOLDEN = 0.618034
+_SHOWN = (0.5, 99.9)
+"""The percentiles that become black and white. Cells may be a small part of a field."""
 
 
 def picture_of(image: NDArray[np.float32], side: int = 512) -> Image.Image:
@@ -31,6 +34,15 @@ def picture_of(image: NDArray[np.float32], side: int = 512) -> Image.Image:
     factor = side / max(height, width)
     size = max(round(width * factor), 1), max(round(height * factor), 1)
     return Image.fromarray(mixed.round().clip(0, 255).astype(np.uint8)).resize(size)
+
+
+def stretched(pixels: NDArray[Any]) -> NDArray[np.float32]:
+    """Bring an image that no model has prepared to the scale 0..255."""
+    image = pixels.astype(np.float32)
+    if pixels.dtype != np.uint8:
+        low, high = np.percentile(image, _SHOWN, axis=(0, 1)).astype(np.float32)
+        image = (255 * (image - low) / np.where(high > low, high - low, 1)).clip(0, 255)
+    return image
 
 
 def with_heat(picture: Image.Image, heat: Plane) -> Image.Image:

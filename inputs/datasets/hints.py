@@ -19,6 +19,7 @@ class Precedent(Schema):
     channels: str | None = None
     object_size: int | None = None
     of_objects: bool = False
+    of_bags: bool = False
     tile_side: int | None = None
     """Of a typical image, in pixels of `pixel_size`."""
     pixel_size: float | None = None
@@ -56,7 +57,7 @@ class Hints(Schema):
 
     @property
     def reads_annotations(self) -> bool:
-        return not (self.tiles is False or self.bags or self.masks)
+        return not (self.tiles is False or self.bags or self.precedent.of_bags or self.masks)
 
     @classmethod
     def of(cls, arguments: Mapping[str, Any], precedent: Precedent | None = None) -> Self:

@@ -25,6 +25,10 @@ if TYPE_CHECKING:
     from ..slides.annotations import Annotations, Region
 
 
+class NoTissueError(EmptyFieldError):
+    """A slide is all glass. Its areas are zero, and that is no fault."""
+
+
 @dataclass
 class Stock:
     """The tiles of one region or, without a label, of the whole slide."""
@@ -118,7 +122,7 @@ class SlideRow:
                 self.remarks[f"of the class {stock.label} {why}"] += 1
         if not self.stocks:
             where = " in its annotations" if self.is_annotated else ""
-            raise EmptyFieldError(f"{title_of(self.sample)} has no tile with tissue{where}.")
+            raise NoTissueError(f"{title_of(self.sample)} has no tile with tissue{where}.")
 
     @contextlib.contextmanager
     def _step(self) -> Iterator[None]:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from ...system.errors import DataError, EmptyFieldError, ImageError, itemise
+from ...system.errors import DataError, ImageError, itemise
 from ...system.progress import SILENT
 from ...system.threads import map_ahead
 from ..images.fields import field_of, title_of
@@ -16,8 +16,10 @@ from ..slides.recognition import Kind, is_worth_opening, kind_of
 from .annotation_files import annotation_column, find_annotations
 from .dataset import Dataset, counted
 from .hints import Hints
-from .slide_rows import SlideRow, choose_size
+from .slide_rows import NoTissueError, SlideRow, choose_size
 from .tile_budget import keep_to_budget
+
+BY_SLIDE = "the slides"
 
 
 def with_tiles(listed: Dataset, hints: Hints, *, guessed_labels: bool = False) -> Dataset:
@@ -70,11 +72,15 @@ def refusing_slides(sample: Sample, hints: Hints, way_out: str) -> Sample:
 
 
 def slides_as_groups(dataset: Dataset) -> Dataset:
-    """Make each file a group, if there are tiles and no other groups."""
-    if dataset.groups or not any(image.tile for image in dataset.images):
+    """Make each file a group, if some were cut into tiles and there are no other groups."""
+    if dataset.groups or not any(map(_is_of_slide, dataset.images)):
         return dataset
     groups = tuple(title_of(image.whole) for image in dataset.images)
-    return replace(dataset, groups=groups, grouping="the slides")
+    return replace(dataset, groups=groups, grouping=BY_SLIDE)
+
+
+def _is_of_slide(sample: Sample) -> bool:
+    return bool(sample.tile) or isinstance(sample.content, NoTissueError)
 
 
 def _slides(
@@ -146,7 +152,7 @@ def _expanded(
         made |= slide.samples()
     faults = [slide.fault for slide in slides if slide.fault]
     if listed.labels:
-        bare = [slide for slide in slides if isinstance(slide.fault, EmptyFieldError)]
+        bare = [slide for slide in slides if isinstance(slide.fault, NoTissueError)]
         made |= {slide.rows[0]: [] for slide in bare}
         faults = [slide.fault for slide in bare if slide.fault]
     if faults:

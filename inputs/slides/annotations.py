@@ -39,8 +39,6 @@ class Region(NamedTuple):
 
 class Annotations(NamedTuple):
     regions: list[Region]
-    unused: list[Polygon]
-    """What was drawn, but is not trained on."""
     remarks: Counter[str]
     """How many shapes each remark is about."""
     classified: bool
@@ -53,7 +51,7 @@ def read_annotations(file: Path, height: int, width: int) -> Annotations:
     with naming(str(file)):
         features = parse_features(content)
     drawn = any(f.pieces and f.classification and not f.is_detection for f in features)
-    slide, unused = shapely.box(0, 0, width, height), list[Polygon]()
+    slide = shapely.box(0, 0, width, height)
     shapes: list[tuple[str, Geometry]] = []
     for feature in features:
         if feature.is_detection and drawn:
@@ -62,7 +60,6 @@ def read_annotations(file: Path, height: int, width: int) -> Annotations:
             remarks["points or lines left out"] += 1
         elif not feature.classification or loose(feature.classification) == _OUTLINE:
             remarks["unclassified and left out"] += 1
-            unused += _polygons(whole)
         elif not (shape := whole & slide).area:
             remarks["off the slide and left out"] += 1
         else:
@@ -72,7 +69,6 @@ def read_annotations(file: Path, height: int, width: int) -> Annotations:
     for (label, shape), taken in zip(shapes, _overlaps(shapes, remarks), strict=True):
         if label.endswith(_IGNORED):
             remarks[f"of the class {label} left out"] += 1
-            unused += _polygons(shape)
         else:
             by_class[label].append(shape - shapely.union_all(taken) if taken else shape)
     regions = [
@@ -81,7 +77,7 @@ def read_annotations(file: Path, height: int, width: int) -> Annotations:
         for piece in _polygons(shapely.union_all(own))
     ]
     classified = any(f.pieces and f.classification[-1:] not in ("", _IGNORED) for f in features)
-    return Annotations(regions, unused, +remarks, classified)
+    return Annotations(regions, +remarks, classified)
 
 
 def boxes_in(region: Polygon, side: int) -> Boxes:

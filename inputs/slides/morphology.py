@@ -22,6 +22,12 @@ def closed(plane: Plane, radius: int) -> Plane:
     return eroded(dilated(plane, radius), radius)
 
 
+def bridged(mask: Mask, radius: int) -> Mask:
+    """Close the gaps between its pieces, but not those between a piece and the border."""
+    height, width = mask.shape
+    return closed(np.pad(mask, radius), radius)[radius : radius + height, radius : radius + width]
+
+
 def opened(plane: Plane, radius: int) -> Plane:
     return dilated(eroded(plane, radius), radius)
 

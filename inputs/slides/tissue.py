@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ..images.slide import Slide
 from .background import contrast_of
-from .morphology import Mask, closed, dilated, opened, without_specks
+from .morphology import Mask, bridged, dilated, opened, without_specks
 from .overview import read_overview
 
 Boxes = NDArray[np.int64]
@@ -18,9 +18,9 @@ LEAST_SHARE = 0.5
 
 # In micrometres.
 _RESOLUTION = 8
-_DUST = 22
+_DUST = 28
 """The side of a square that is as large as the least piece of tissue."""
-_MEMBRANE, _CRACK, _FAT_CELL = 32, 48, 160
+_MEMBRANE, _CRACK, _FAT_CELL = 32, 48, 130
 """The greatest width of each."""
 _ACROSS_TILE = 6
 """The fewest pixels of the mask to a tile's side."""
@@ -62,6 +62,6 @@ def find_tissue(slide: Slide, tile_span: int) -> Tissue:
     solid = opened(found, radius(_MEMBRANE))
     membranes = without_specks(found & ~dilated(solid, 1), (_DUST / pixel) ** 2)
     # Wide gaps are closed only beside membranes, so that a lumen or a tear stays glass.
-    fat = closed(found, radius(_FAT_CELL)) & dilated(membranes, radius(_FAT_CELL))
-    mask = (closed(found, radius(_CRACK)) | fat) & ~unscanned
+    fat = bridged(found, radius(_FAT_CELL)) & dilated(membranes, radius(_FAT_CELL))
+    mask = (bridged(found, radius(_CRACK)) | fat) & ~unscanned
     return Tissue(mask | overview.damaged, overview.step)

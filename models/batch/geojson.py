@@ -1,17 +1,15 @@
 """Classified objects as QuPath's detections. QuPath imports a file into one image."""
 
 import json
-import re
 from collections.abc import Iterable, Sequence
-from os.path import commonprefix
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from PIL import ImageColor
 
 from ...inputs.images.masks import outline_of
 from ...inputs.images.objects import Object
 from ...inputs.images.reader import Sample
-from ...system.errors import OutputError
+from ...system.errors import ImageError, OutputError
 from ..pictures import class_colours
 from ..prediction import Prediction
 from .tables import encodable
@@ -19,38 +17,21 @@ from .tables import encodable
 DETECTIONS = "file of detections"
 SUFFIX = ".geojson"
 
-_UNFIT = re.compile(r'[\x00-\x1f<>:"/\\|?*\ud800-\udfff]|^\.')
-"""In a file's name, on some system."""
-_LONGEST_NAME = 200
-
 
 def folder_for(output: Path) -> Path:
     return output.with_name(f"{output.stem}-geojson")
 
 
-def name_files(output: Path, fields: Sequence[Sample], *, alone: bool) -> list[Path]:
-    """Give `output` for a field that is `alone` in its run, and else files named as the fields."""
-    if not fields:
-        raise OutputError(
-            f"{output} would hold objects, but there are none. Give --masks, or a table with "
-            f"boxes, points or masks. For whole images, name the file {output.stem}.csv."
-        )
-    if alone:
-        return [output]
-    paths = [PurePath(field.name) for field in fields]
-    shared = len(commonprefix([path.parent.parts for path in paths]))  # noqa: RUF071
-    taken: set[str] = set()
-    files = []
-    for field, path in zip(fields, paths, strict=True):
-        parts = [*path.parent.parts[shared:], path.stem, field.scene]
-        whole = _UNFIT.sub("_", "_".join(filter(None, parts)))
-        name = stem = whole.encode()[-_LONGEST_NAME:].decode(errors="ignore")
-        number = 1
-        while name.casefold() in taken:
-            name = f"{stem} ({(number := number + 1)})"
-        taken.add(name.casefold())
-        files.append(folder_for(output) / (name + SUFFIX))
-    return files
+def require_parts(output: Path, samples: Sequence[Sample]) -> None:
+    """Refuse a run that has no object or tile to write."""
+    if any(sample.object for sample in samples):
+        return
+    if all(isinstance(sample.content, ImageError) for sample in samples):
+        raise OutputError(f"There is nothing to write in {output}. {samples[0].content}")
+    raise OutputError(
+        f"{output} would hold objects, but there are none. Give --tiles, --masks, or a table with "
+        f"boxes, points or masks. For whole images, name the file {output.stem}.csv."
+    )
 
 
 def draft_detections(
@@ -59,19 +40,29 @@ def draft_detections(
     """Write one field's objects. Those that could not be scored are only in the table."""
     colours = class_colours(classes)
     features = (
-        json.dumps(_feature(each, each.object, colours[each.label]))
+        _feature(each, each.object, colours[each.label])
         for each in predictions
         if each.object and each.label is not None
     )
+    draft_features(draft, features)
+
+
+def draft_features(draft: Path, features: Iterable[dict[str, object]]) -> None:
+    lines = map(json.dumps, features)
     with draft.open("w", encoding="ascii", newline="") as file:
         file.write('{"type": "FeatureCollection", "features": [')
-        file.writelines(f"{',' if n else ''}\n{feature}" for n, feature in enumerate(features))
+        file.writelines(f"{',' if n else ''}\n{line}" for n, line in enumerate(lines))
         file.write("\n]}\n")
 
 
+def geometry_of(pieces: Sequence[object]) -> dict[str, object]:
+    """Each piece is a list of rings."""
+    if len(pieces) == 1:
+        return {"type": "Polygon", "coordinates": pieces[0]}
+    return {"type": "MultiPolygon", "coordinates": pieces}
+
+
 def _feature(prediction: Prediction, marked: Object, colour: str) -> dict[str, object]:
-    pieces = [[ring] for ring in outline_of(marked)]
-    kind, coordinates = ("Polygon", pieces[0]) if len(pieces) == 1 else ("MultiPolygon", pieces)
     measurements = {  # QuPath's are numbers only.
         "confidence": prediction.confidence or 0,
         "review": int(prediction.review),
@@ -80,7 +71,7 @@ def _feature(prediction: Prediction, marked: Object, colour: str) -> dict[str, o
     }
     return {
         "type": "Feature",
-        "geometry": {"type": kind, "coordinates": coordinates},
+        "geometry": geometry_of([[ring] for ring in outline_of(marked)]),
         "properties": {
             "objectType": "detection",
             "name": encodable(marked.name),

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ...inputs.datasets.dataset import Dataset
+from ...inputs.datasets.tiles import BY_SLIDE
 from ...inputs.images.fields import by_field
 from ...system.ownership import is_recorded, publishing, recorded_in, require_all_ours
+from ..file_names import name_files
 from ..groups import with_deciding_tiles
 from ..manifest import Manifest
 from ..prediction import Prediction, about_each
@@ -16,6 +18,7 @@ from . import geojson
 from .formats import writer_for
 from .journal import Journal
 from .plate_map import draft_plate_map
+from .slide_files import SlideFiles
 from .tables import GROUP_SCORES, SCORES, draft_scores
 from .totals import Totals
 from .wells import find_wells
@@ -49,16 +52,19 @@ class Results:
             self.files[self._group_table] = GROUP_SCORES
         if self._wells or is_recorded(self._map, _PLATE_MAP):
             self.files[self._map] = _PLATE_MAP
-        self._fields = {}
+        self._fields, images = {}, samples.images
         if for_qupath:
-            images = samples.images
-            fields = [rows for rows in by_field(images) if images[rows[0]].object]
+            geojson.require_parts(output, images)
+            fields = [r for r in by_field(images) if images[r[0]].object and not images[r[0]].tile]
             alone = len(fields) == len({(image.name, image.scene) for image in images}) == 1
-            named = geojson.name_files(output, [images[rows[0]] for rows in fields], alone=alone)
+            folder, firsts = geojson.folder_for(output), [images[rows[0]] for rows in fields]
+            named = [output] if alone else name_files(folder, firsts, geojson.SUFFIX)
             self._fields = dict(zip(named, fields, strict=True))
-            earlier = recorded_in(geojson.folder_for(output), geojson.DETECTIONS)
+            earlier = recorded_in(folder, geojson.DETECTIONS)
             earlier += [output] if is_recorded(output, geojson.DETECTIONS) else []
             self.files |= dict.fromkeys([*named, *earlier], geojson.DETECTIONS)
+        self._slides = SlideFiles(output, images)
+        self.files |= self._slides.files
 
     def claim(self) -> None:
         require_all_ours(self.files, "name another file with -o")
@@ -68,8 +74,11 @@ class Results:
         with publishing(self.files) as written:
             drafts = dict(zip(self.files, written, strict=True))
             total, by_group = self._draft_table(drafts[self.table], journal)
-            if by_group:
-                self._draft_groups(drafts, by_group, self._conclude(journal, by_group))
+            found = self._conclude(journal, by_group) if by_group else []
+            if found:
+                self._draft_groups(drafts, by_group, found)
+            deciding = [tile for answer in found for tile in answer.deciding]
+            self._slides.draft(drafts, journal, self._manifest.classes, deciding)
             for path, rows in self._fields.items():
                 answers = (journal.answer(self._samples.images[row]) for row in rows)
                 geojson.draft_detections(drafts[path], answers, self._manifest.classes)
@@ -86,6 +95,7 @@ class Results:
         if files := list(self._fields):
             others = f", and beside it a file for each of the other {len(files) - 1} fields"
             yield f"Detections for QuPath: {files[0]}{others if files[1:] else ''}"
+        yield from self._slides.describe()
 
     def _draft_table(self, draft: Path, journal: Journal) -> tuple[Totals, dict[str, Totals]]:
         images, groups, columns = self._samples.images, self._samples.groups, self._samples.columns
@@ -138,6 +148,11 @@ class Results:
         further: dict[str, Any] = {n: [getattr(each, n) for each in totals] for n in _OF_GROUPS}
         if self._manifest.bags:  # Few tiles need show a bag's label.
             del further["agreement"]
+        if self._samples.grouping == BY_SLIDE or any(each.areas.tissue for each in totals):
+            for each in totals:
+                known = each.areas.tissue or not (each.images or each.failed)
+                for name, area in each.areas.cells(classes).items():
+                    further.setdefault(name, []).append(area if known else None)
         draft = drafts[self._group_table]
         draft_scores(draft, answers, classes, "group", counts=counts, **further)
         if self._wells:

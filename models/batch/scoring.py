@@ -7,12 +7,14 @@ from importlib.metadata import version
 from pathlib import Path
 
 from ...inputs.datasets.hints import NO_HINTS, Hints
+from ...inputs.datasets.tiles import slides_as_groups
 from ...inputs.datasets.unlabelled import list_unlabelled
-from ...inputs.images.fields import by_field, field_of
+from ...inputs.images.fields import by_field, decoded_with
 from ...inputs.images.reader import Sample
 from ...system.errors import ModelError, OutputError
 from ...system.progress import SILENT, Progress
 from ...system.settings import settings
+from ...system.threads import using_threads
 from ...system.workers import IMAGES_PER_TASK, open_workers
 from ..ensemble import Ensemble
 from ..groups import with_bags
@@ -68,7 +70,10 @@ def score_files(
     With `groups`, a second table beside `output` gets a row per group.
     """
     manifest = Manifest.read(model)
-    listed = with_bags(list_unlabelled(inputs, groups, manifest.suiting(hints)), manifest)
+    hints = manifest.suiting(hints).model_copy(update={"progress": progress})
+    with using_threads(threads):
+        listed = with_bags(list_unlabelled(inputs, groups, hints), manifest)
+    listed = listed if groups else slides_as_groups(listed)
     results = Results(output, listed, manifest)
     samples = listed.images
     masks = {sample.object.mask for sample in samples if sample.object}
@@ -77,6 +82,7 @@ def score_files(
         raise OutputError(f"The scores would replace {replaced}. Name another file with -o.")
     results.claim()
     noun = "Objects" if any(sample.object for sample in samples) else "Images"
+    noun = "Tiles" if any(sample.tile for sample in samples) else noun
 
     shared = [model, inputs[0], *filter(None, [hints.images, hints.masks])]
     with open_workers(scheduler, threads=threads, shared=shared, progress=progress) as workers:
@@ -90,7 +96,7 @@ def score_files(
             due = journal.lacking(samples[row] for rows in by_field(samples) for row in rows)
             if resumed := len(samples) - len(due):
                 progress.say(f"{noun} whose answers from an unfinished run still hold: {resumed}.")
-            predictions = workers.stream(scoring, due, batch=IMAGES_PER_TASK, together=field_of)
+            predictions = workers.stream(scoring, due, batch=IMAGES_PER_TASK, together=decoded_with)
             journal.record(due, progress.track(predictions, total=len(due), label="Scoring"))
             total = results.write(journal)
     for line in (

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from scipy.special import bdtrc
 
+from ..areas import Areas
 from ..prediction import DO_NOT_TRUST, Prediction, likeliest
 
 _LEAST_FALSE_ALARMS = 0.02
@@ -19,6 +20,7 @@ class Totals:
 
     def __init__(self) -> None:
         self.failed = 0
+        self.areas = Areas()
         self._empty = 0
         self._labels: Counter[str] = Counter()
         self._sums: defaultdict[str, float] = defaultdict(float)
@@ -39,6 +41,7 @@ class Totals:
         return self._labels[likeliest(self._sums)] / self.images if self.images else 0.0
 
     def add(self, prediction: Prediction) -> None:
+        self.areas.add(prediction)
         self._review += prediction.review
         if prediction.label is None:
             self._empty += prediction.empty
@@ -54,12 +57,18 @@ class Totals:
 
         `false_alarms` is the share of held-out training images that were novel.
         """
-        yield from (f"  {name}: {self._labels[name]}" for name in classes)
+        areas = self.areas
+        for name in classes:
+            area = f" ({areas.describe(areas.of_class[name])})" if areas.tissue else ""
+            yield f"  {name}: {self._labels[name]}{area}"
         yield f"To review: {self._review}. Novel: {self._novel}. Failed: {self.failed}."
         if self._novel:
             yield f'Novel means "{DO_NOT_TRUST}", however confident it is.'
+        if areas.novel:
+            yield f"Novel tiles are in no class's area: {areas.describe(areas.novel)}."
         if self._empty:
-            yield f"Fields without objects: {self._empty}."
+            what = "Slides without tissue" if areas.tissue else "Fields without objects"
+            yield f"{what}: {self._empty}."
         usual = max(false_alarms, _LEAST_FALSE_ALARMS)
         tolerated = min(_FAR_MORE * usual, (1 + usual) / 2)
         if self._novel and bdtrc(self._novel - 1, self.images, tolerated) < _SIGNIFICANCE:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 from ...inputs.checking.inspection import inspect
 from ...inputs.datasets.given import Data, Where, dataset_of
@@ -12,6 +13,7 @@ from ...system.calls import library_call
 from ...system.errors import LONG_LIST, DataError
 from ...system.progress import SILENT, Progress
 from .dataset import CheckedDataset
+from .slide_pictures import draw_slides
 from .splits import inner_folds, never_held_out
 
 
@@ -51,11 +53,13 @@ def check(
     tiles: bool | None = None,
     tile_size: float | None = None,
     stack: str | None = None,
+    draw: Where | None = None,
     progress: Progress | None = None,
 ) -> Findings:
     """Read every image as `train` would, and say what would stop or mislead it.
 
     The parameters are those of `train`. Faults of single images are listed and not raised.
+    `draw` is a folder for a picture of each slide, with the tiles that would be used.
     """
     stack = parse_stack(stack)
     dataset = dataset_of(data, labels=labels, groups=groups, part="train", hints=Hints.of(locals()))
@@ -70,6 +74,8 @@ def check(
         except DataError as error:
             faults.append(str(error))
         notes += [f"Images: {preprocessing.summary()}", f"Tiles: {preprocessing.tiling.summary()}"]
+    if draw is not None:
+        notes.append(draw_slides(Path(draw), [dataset, *([test.dataset] if test else [])]))
     test_classes = Counter(test.dataset.labels if test else ())
     test_faults = test.faults(preprocessing, most=LONG_LIST) if test else []
     if unknown := sorted(test_classes.keys() - set(dataset.labels)):

@@ -57,6 +57,7 @@ def evaluate(
     object_size: int | None = None,
     pixel_size: float | None = None,
     tiles: bool | None = None,
+    tile_size: float | None = None,
     anonymous: bool = False,
     progress: Progress | None = None,
 ) -> Metrics:
