@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..inputs.datasets.dataset import Dataset
+from ..inputs.preprocessing.plan import Preprocessing
 from ..system.errors import DataError
 from ..system.progress import Progress
 from .data.bags import ListedBags
@@ -29,21 +30,22 @@ class Setup:
 
     def plan(self, dataset: CheckedDataset) -> TrainingData:
         """Plan one model, on the whole data set or a part of it."""
-        preprocessing = dataset.fit_preprocessing()
-        parts = [part for member in self.recipe.members for part in member.components]
-        tiling = preprocessing.tiling.at_least(max(p.wanted_side(self.runtime) for p in parts))
-        plan = {
-            "tiling": tiling,
-            "descriptor_scale": tiling.descriptor_scale if self.recipe.shrink else 1.0,
-        }
         return TrainingData(
             dataset=dataset,
-            preprocessing=preprocessing.model_copy(update=plan),
+            preprocessing=sized_for(self.recipe, self.runtime, dataset.fit_preprocessing()),
             aggregator=self.recipe.aggregator,
             folds=inner_folds(dataset, self.seed),
             seed=self.seed,
             pretraining=self.pretraining,
         )
+
+
+def sized_for(recipe: Recipe, runtime: Runtime, preprocessing: Preprocessing) -> Preprocessing:
+    """Give networks the side that they want, and descriptors the recipe's scale."""
+    parts = [part for member in recipe.members for part in member.components]
+    tiling = preprocessing.tiling.at_least(max(part.wanted_side(runtime) for part in parts))
+    scale = tiling.descriptor_scale if recipe.shrink else 1.0
+    return preprocessing.model_copy(update={"tiling": tiling, "descriptor_scale": scale})
 
 
 @contextlib.contextmanager

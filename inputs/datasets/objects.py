@@ -150,7 +150,7 @@ class _Listing:
             if not mask.boxes:
                 raise EmptyFieldError(f"{title_of(field)} has no objects: {file} is empty.")
             return list(mask.boxes)
-        if is_gap(name := _as_name(self.ids[row])):
+        if is_gap(name := object_name(self.ids[row])):
             raise _NothingThereError(f"{title_of(field)} has a row that names no object.")
         if name not in mask.boxes:
             raise ImageError(
@@ -177,11 +177,12 @@ class _Listing:
                 f"{title_of(field)} has a box that ends before it starts, at {place}. Check the "
                 f"order of {self.places}, and that none is a width or a height."
             )
-        name = _as_name(self.ids[row]) if self.ids else ""
+        name = object_name(self.ids[row]) if self.ids else ""
         return Object(name or str(number), box, is_point=self.places.kind == "point")
 
 
-def _as_name(cell: str) -> str:
+def object_name(cell: str) -> str:
+    """A spreadsheet may have saved 7 as 7.0."""
     return re.sub(r"^0*(\d+)([.,]0*)?$", r"\1", cell.strip())
 
 

@@ -55,9 +55,11 @@ class Table:
         return DataError(f"Row {self.rows[row]} of {self.name} has {fault}, or delete the row.")
 
 
-def read_table(path: Path, hints: Hints = NO_HINTS, *, labelled: bool = True) -> Table:
-    """Read the rows under the header."""
-    content, wanted = read_bytes(path), Wanted.of(hints, labelled=labelled)
+def read_table(
+    path: Path, hints: Hints = NO_HINTS, *, labelled: bool = True, content: bytes | None = None
+) -> Table:
+    """Read the rows under the header, from the file's `content` if that is at hand."""
+    content, wanted = content or read_bytes(path), Wanted.of(hints, labelled=labelled)
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise DataError(f"{path} is an old or locked Excel file. Save it as xlsx or CSV.")
     if content.startswith(b"PK\x03\x04"):
@@ -94,7 +96,8 @@ def _as_saved(values: Sequence[Any]) -> list[str]:
     return [cell.removesuffix(".0") for cell in cells] if widened else cells
 
 
-def _text_rows(path: Path, text: str, wanted: Wanted) -> NumberedRows:
+def find_layout(path: Path, text: str, wanted: Wanted) -> tuple[str, int]:
+    """Give the separator, and the number of lines above the header."""
     top = text.split("\n", ROWS_ABOVE_HEADER + 1)[: ROWS_ABOVE_HEADER + 1]
     headers = {
         delimiter: header
@@ -106,7 +109,11 @@ def _text_rows(path: Path, text: str, wanted: Wanted) -> NumberedRows:
     if not headers:
         raise _no_header(path, next((line for line in top if line.strip()), ""))
     delimiter = max(headers, key=lambda delimiter: headers[delimiter].rank)
-    above = headers[delimiter].rows_above
+    return delimiter, headers[delimiter].rows_above
+
+
+def _text_rows(path: Path, text: str, wanted: Wanted) -> NumberedRows:
+    delimiter, above = find_layout(path, text, wanted)
     lines = itertools.islice(io.StringIO(text), above, None)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:

@@ -32,9 +32,12 @@ def _cell(value: object, kind: type) -> str:
         return str(value).lower()
     if isinstance(value, float):
         return f"{value:.6f}"
-    if kind in (int, Given) and _NEGATIVE.fullmatch(str(value)):  # A measurement, and no formula.
-        return str(value)
-    return "" if value is None else escape(str(value))
+    return "" if value is None else (given_cell if kind in (int, Given) else escape)(str(value))
+
+
+def given_cell(text: str) -> str:
+    """Escape a cell of the user's, unless it is a negative measurement, which is no formula."""
+    return text if _NEGATIVE.fullmatch(text) else escape(text)
 
 
 def _write_json_lines(path: Path, columns: Columns, rows: Iterable[Row]) -> None:
