@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := BIOENSEMBLE_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile
-PACKAGES := cli features inputs models service system training
+PACKAGES := cli features inputs labelling models service system training
 
 # mypy and import-linter do not follow setuptools' package-dir, so they get a tree of links.
 LINKS := build/links

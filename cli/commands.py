@@ -10,7 +10,7 @@ import typer
 from ..system.calls import own_caller
 from ..system.errors import BioensembleError
 from ..system.process import ignore_decoders_warnings
-from . import check, demo, describe, distill, explain, export, score, serve, train
+from . import check, demo, describe, distill, explain, export, label, score, serve, train
 from .terminal import complain, say
 
 REFUSED = 2
@@ -21,9 +21,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_TRAINING = demo.demo, check.check, train.train, train.crossval, score.evaluate, distill.distill
+_STARTING = demo.demo, label.label
+_TRAINING = check.check, train.train, train.crossval, score.evaluate, distill.distill
 _USING = score.predict, explain.explain, export.export, serve.serve, serve.package, describe.info
-for command in (*_TRAINING, *_USING):
+for command in (*_STARTING, *_TRAINING, *_USING):
     app.command()(command)
 app.command("list")(describe.list_names)
 

@@ -1,0 +1,109 @@
+"""The labels and the vectors at one moment, and the part that each sample plays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..system.arrays import Features, Rows, Scores
+from ..training.data.splits import spread_over_classes
+from .learner import Learner
+from .pool import Pool
+from .preparing.prepared import Prepared
+from .table.answers import Answers
+
+MOST_FITTED = 1500
+"""Labels. A fit takes a time that grows with their cube."""
+_PER_PASS = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    pool: Pool
+    answers: Answers
+    prepared: Prepared
+    model_classes: Sequence[str] = ()
+
+    @property
+    def classes(self) -> Sequence[str]:
+        return self.answers.classes.names
+
+    @cached_property
+    def targets(self) -> Rows:
+        """Each sample's class, or -1."""
+        numbers = {name: number for number, name in enumerate(self.classes)}
+        targets = np.full(len(self.pool), -1, np.intp)
+        targets[list(self.answers.by_row)] = [
+            numbers.get(answer.label, -1) for answer in self.answers.by_row.values()
+        ]
+        return targets
+
+    @cached_property
+    def held_out(self) -> set[int]:
+        """Never fitted to. The table's marks outlast any change to the set of images."""
+        marked = (row for row, answer in self.answers.by_row.items() if answer.random_sample)
+        return {*self.pool.reserved, *marked}
+
+    @cached_property
+    def taught(self) -> Rows:
+        """The labelled samples that can be learnt from."""
+        rows = np.flatnonzero((self.targets >= 0) & self.prepared.ready)
+        return rows[~np.isin(rows, list(self.held_out))]
+
+    @cached_property
+    def fitted(self) -> Rows:
+        return self.taught[spread_over_classes(self.targets[self.taught], MOST_FITTED)]
+
+    @cached_property
+    def unanswered(self) -> Rows:
+        """Those that may be chosen, in the pool's order."""
+        free = np.ones(len(self.pool), bool)
+        answered = (row for row, answer in self.answers.by_row.items() if answer.is_given)
+        free[[*self.held_out, *answered, *self.prepared.faults]] = False
+        order = np.array(self.pool.order)
+        return np.asarray(order[free[order]])
+
+    @cached_property
+    def undrawn(self) -> list[int]:
+        """What is left of the reserve for the random sample."""
+        faults = self.prepared.faults
+        return [r for r in self.pool.reserved if not (self.answers[r].is_given or r in faults)]
+
+    @cached_property
+    def drawn(self) -> list[int]:
+        """The random sample. Labels from elsewhere count up to the first gap, as they may have
+        been given to the easy images only."""
+        reserved = self.pool.reserved
+        whole = set(reserved[: reserved.index(self.undrawn[0])] if self.undrawn else reserved)
+        answers = ((row, self.answers[row]) for row in sorted(self.held_out))
+        return [row for row, a in answers if a.is_given and (a.random_sample or row in whole)]
+
+    @cached_property
+    def learner(self) -> Learner:
+        return self.fit(self.fitted)
+
+    def fit(self, rows: Rows, *, smooth: bool = False) -> Learner:
+        vectors, count = self.prepared.vectors[rows], len(self.classes)
+        return Learner(vectors, self.targets[rows], count, self._prior(rows), smooth=smooth)
+
+    def scores(self, rows: Rows, learner: Learner | None = None) -> Scores:
+        """Score samples that are ready."""
+        learner = learner or self.learner
+        parts = np.array_split(rows, len(rows) // _PER_PASS + 1)
+        return np.concatenate(
+            [learner.scores(self.prepared.vectors[part], self._prior(part)) for part in parts]
+        )
+
+    def among_ready(self, rows: Sequence[int] | Rows) -> Rows:
+        given = np.asarray(rows, np.intp)
+        return given[self.prepared.ready[given]]
+
+    def _prior(self, rows: Rows) -> Features | None:
+        """Give the model's probabilities, under the classes as they are now."""
+        current = list(map(self.answers.classes.current, self.model_classes))
+        if not any(current):
+            return None
+        becomes = np.array([[name == own for own in self.classes] for name in current], np.float32)
+        said = [self.prepared.opinions[row].probabilities for row in rows]
+        return np.asarray(np.reshape(said, (len(rows), len(current))) @ becomes, np.float32)

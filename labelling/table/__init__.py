@@ -1,0 +1,1 @@
+"""The table that labels are written to."""
