@@ -82,6 +82,10 @@ Members = Annotated[
 Like = Annotated[
     Path | None, Option(metavar="MODEL", help="Reuse this model's recipe, seed and data options.")
 ]
+Adapt = Annotated[
+    Path | None,
+    Option(metavar="MODEL", help="Adapt another lab's model with these few labelled images."),
+]
 Epochs = Annotated[int | None, Option(help="For every fine-tuned network. Default: by the data.")]
 TimeLimit = Annotated[
     float | None,

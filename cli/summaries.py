@@ -29,6 +29,8 @@ def show_held_out(manifest: Manifest) -> None:
     )
     if manifest.bags:
         say(f"A group's answer comes from {manifest.bags.aggregator.describe(manifest.classes)}.")
+    if training.adapted_from:
+        say(f"Adapted from model {training.adapted_from}. All figures are of the new lab's images.")
     if training.distillation:
         _show_distillation(training.distillation, held_out.accuracy)
     for warning in held_out.warnings or [split_line(training.groups, training.grouping)]:

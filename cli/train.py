@@ -13,6 +13,7 @@ _SHARED = {
     "recipe": p.RecipeFile,
     "members": p.Members,
     "like": p.Like,
+    "adapt": p.Adapt,
     "groups": p.Groups,
     "bags": p.Bags,
     "epochs": p.Epochs,

@@ -183,6 +183,8 @@ class Training(Schema):
     licences: dict[str, str | None] = Field(default_factory=dict)
     """Of each pretrained network in the model, or None if not stated. Format 2 has no record."""
     distillation: Distillation | None = Field(default=None, exclude_if=lambda d: d is None)
+    adapted_from: str | None = Field(default=None, exclude_if=lambda model: model is None)
+    """The id of the model that it was adapted from. The counts of images are the new lab's."""
 
 
 class Manifest(Schema):

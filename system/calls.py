@@ -16,7 +16,7 @@ R = TypeVar("R")
 
 _OPTIONS = (
     "anonymous|class-order|device|epochs|folds|groups|like|members|output|preset|pretrain-on|"
-    "recipe|report|scheduler|seed|stack|threads|time-limit|"
+    "adapt|recipe|report|scheduler|seed|stack|threads|time-limit|"
     "images|path-column|label-column|channels|masks|object-size|pixel-size"
 )
 _QUOTED = r"(?<!\w)'[^'\n]*'(?!\w)"

@@ -13,6 +13,7 @@ from ..inputs.spelling import tidy
 from ..models.manifest import Manifest
 from ..system.errors import RecipeError
 from ..system.schema import Schema, describe_option
+from .adaptation.first_model import adapting_recipe
 from .recipes.local_weights import find_weights, remember_weights
 from .recipes.parsing import read_preset, read_recipe, recipe_of
 from .recipes.schema import Recipe
@@ -36,6 +37,7 @@ class Options(Schema):
     recipe: Path | None = None
     members: Annotated[list[str], BeforeValidator(_split)] | None = None
     like: Path | None = None
+    adapt: Path | None = None
     groups: Any = None
     bags: bool = False
     epochs: int | None = Field(default=None, ge=1)
@@ -58,9 +60,9 @@ class Options(Schema):
 
     @classmethod
     def of(cls, arguments: Mapping[str, Any]) -> Self:
-        """Take them from a function's arguments, with the defaults of the model in `like`."""
+        """Take them from a function's arguments, with the defaults of the model that they name."""
         given = {k: v for k, v in arguments.items() if k in cls.model_fields and v is not None}
-        ways = [key for key in ("preset", "recipe", "members", "like") if key in given]
+        ways = [key for key in ("preset", "recipe", "members", "like", "adapt") if key in given]
         if len(ways) > 1:
             raise RecipeError(f"Give only one of --{' and --'.join(ways)}.")
         if "scheduler" in given and "time_limit" in given:
@@ -69,12 +71,16 @@ class Options(Schema):
                 "repeat it."
             )
         try:
+            if adapt := cls(adapt=given.get("adapt")).adapt:
+                return cls(**_for_adapting(adapt, given) | given)
             like = cls(like=given.get("like")).like
             return cls(**(_inherited(like, given, arguments.get("labels")) if like else {}) | given)
         except ValidationError as error:
             raise RecipeError(describe_option(error)) from error
 
     def read_recipe(self, say: Callable[[str], None]) -> Recipe:
+        if self.adapt:
+            return adapting_recipe(Manifest.read(self.adapt))
         if self.like:
             saved = Recipe.model_validate(Manifest.read(self.like).training.recipe)
             recipe = find_weights(saved, self.like)
@@ -124,6 +130,24 @@ def _without_tuned_networks(recipe: Recipe, say: Callable[[str], None]) -> Recip
     return kept
 
 
+def _for_adapting(adapt: Path, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Take over how a model's images are read. The new lab's groups are its own."""
+    model = Manifest.read(adapt)
+    if model.bags or given.get("bags"):
+        raise RecipeError(
+            "--adapt needs a label for each image or tile, in both labs, so it does not go with "
+            "bags. Train on the new lab's groups with --bags alone, or with --like."
+        )
+    for option in ("epochs", "pretrain_on"):
+        if given.get(option):
+            raise RecipeError(f"--adapt tunes no network. Leave --{option.replace('_', '-')} out.")
+    return {
+        "needs_objects": model.preprocessing.crop is not None,
+        "precedent": model.precedent,
+        "stack": model.preprocessing.stack,
+    }
+
+
 def _inherited(like: Path, given: Mapping[str, Any], labels: object) -> dict[str, Any]:
     """Take over the choices that shaped a model, so that retraining forgets none of them."""
     model = Manifest.read(like)
@@ -131,6 +155,11 @@ def _inherited(like: Path, given: Mapping[str, Any], labels: object) -> dict[str
         raise RecipeError(
             f"{like} is the student of another model, without which it cannot be made again. "
             "Give its teacher to --like, and then `distill` the new model."
+        )
+    if model.training.adapted_from:
+        raise RecipeError(
+            f"{like} was adapted from model {model.training.adapted_from}, without which it cannot "
+            "be made again. Give either of them to --adapt, in place of --like."
         )
     if model.training.two_rounds and not given.get("pretrain_on"):
         raise RecipeError(

@@ -6,10 +6,16 @@ from dataclasses import dataclass
 
 from ..inputs.datasets.dataset import Dataset
 from ..inputs.preprocessing.plan import Preprocessing
+from ..models.manifest import Manifest
 from ..system.errors import DataError
 from ..system.progress import Progress
+from .adaptation.classes import respelt, with_classes
+from .adaptation.first_model import open_first_model
+from .adaptation.folds import adaptation_folds
+from .adaptation.preprocessing import adapted_preprocessing
 from .data.bags import ListedBags
 from .data.dataset import CheckedDataset, order_classes, require_sound
+from .data.first_model import FirstModel
 from .data.pretraining import read_pretraining
 from .data.splits import inner_folds
 from .data.training_data import TrainingData
@@ -27,16 +33,25 @@ class Setup:
     dataset: CheckedDataset
     pretraining: list[CheckedDataset]
     seed: int
+    first: FirstModel | None = None
 
     def plan(self, dataset: CheckedDataset) -> TrainingData:
         """Plan one model, on the whole data set or a part of it."""
+        if self.first:
+            first, say = self.first.manifest, self.runtime.progress.say
+            preprocessing = adapted_preprocessing(dataset, first.preprocessing, say)
+            folds = adaptation_folds(dataset, first, self.seed)
+        else:
+            preprocessing = sized_for(self.recipe, self.runtime, dataset.fit_preprocessing())
+            folds = inner_folds(dataset, self.seed)
         return TrainingData(
             dataset=dataset,
-            preprocessing=sized_for(self.recipe, self.runtime, dataset.fit_preprocessing()),
+            preprocessing=preprocessing,
             aggregator=self.recipe.aggregator,
-            folds=inner_folds(dataset, self.seed),
+            folds=folds,
             seed=self.seed,
             pretraining=self.pretraining,
+            first=self.first,
         )
 
 
@@ -56,17 +71,22 @@ def setting_up(
     recipe = options.read_recipe(progress.say)
     if bags := ListedBags.of(dataset, options.groups_found) if options.bags else None:
         dataset = bags.dataset
-    order_classes(dataset, options.class_order)
+    if options.adapt:
+        dataset = respelt(dataset, Manifest.read(options.adapt))
+    own_order = None if options.adapt else options.class_order  # Else it is of both labs' classes.
+    order_classes(dataset, own_order)
     if options.needs_objects and not any(image.object for image in dataset.images):
+        verb, option = ("adapt", "--adapt") if options.adapt else ("retrain", "--like")
         raise DataError(
-            "The model to retrain is one of objects in fields, but this data marks none. Give "
-            "--masks, or a table of boxes or points. To train on whole images, leave out --like."
+            f"The model to {verb} is one of objects in fields, but this data marks none. Give "
+            f"--masks, or a table of boxes or points. To train on whole images, leave out {option}."
         )
     runtime_options = options.model_dump(include={"device", "threads", "scheduler", "time_limit"})
     networks = recipe.networks
     with open_runtime(needs_torch=bool(networks), progress=progress, **runtime_options) as runtime:
         for network in progress.track(networks, total=len(networks), label="Fetching weights"):
             network.fingerprint(runtime)
+        first = open_first_model(options.adapt) if options.adapt else None
         found = require_sound(
             dataset,
             stack=options.stack,
@@ -80,7 +100,9 @@ def setting_up(
                 "The model to retrain kept groups apart, but this data names none. Give them "
                 "with --groups, or pass --groups none."
             )
-        checked = CheckedDataset.of(found, options.stack, options.class_order, folds)
+        checked = CheckedDataset.of(found, options.stack, own_order, folds)
+        if first:
+            checked = with_classes(checked, first.manifest, options.class_order)
         checked = bags.checked(found, checked) if bags else checked
         pretraining = [read_pretraining(s, found, checked, progress) for s in options.pretrain_on]
-        yield Setup(recipe, runtime, checked, pretraining, options.seed)
+        yield Setup(recipe, runtime, checked, pretraining, options.seed, first)

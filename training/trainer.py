@@ -8,6 +8,7 @@ from ..inputs.datasets.hints import Hints
 from ..models.ensemble import Ensemble
 from ..system.calls import library_call
 from ..system.progress import SILENT, Progress
+from .adaptation.first_model import require_other_folder
 from .evaluation.report.files import require_results_path, write_results
 from .evaluation.report.subject import Evaluation
 from .export.folder import require_model_path
@@ -41,6 +42,7 @@ def train(
     recipe: Where | None = None,
     members: str | Sequence[str] | None = None,
     like: Where | None = None,
+    adapt: Where | None = None,
     epochs: int | None = None,
     time_limit: float | None = None,
     seed: int | None = None,
@@ -78,6 +80,7 @@ def train(
         recipe: In its place, a TOML file of members.
         members: Or their names, such as ["ltp", "resnet18:gem", "frozen:resnet18"].
         like: Or a model, whose recipe, seed and data options are used again.
+        adapt: Or another lab's model, which these few images adapt to theirs.
         epochs: For every fine-tuned network. By default it suits the size of the data.
         time_limit: In seconds. Members are shortened or left out to keep to it.
         seed: 0 by default. On one CPU, the same seed gives the same model.
@@ -95,6 +98,7 @@ def train(
     hints = Hints.of(locals(), options.precedent)
     budget = Budget(options.time_limit)
     require_model_path(Path(output))
+    require_other_folder(options.adapt, Path(output))
     if report is not None:
         require_results_path(Path(report), data, model=Path(output))
         budget = budget.before_reporting()

@@ -150,6 +150,9 @@ class Preprocessing(Schema):
         far_larger = bool(self.tiling.whole_up_to) and self.tiling.cuts(*shape)
         return far_larger or stats.channels < self.channels
 
+    def appearance(self, stored: ImageStats) -> Appearance:
+        return self._appearance(*self._match(stored))
+
     def opening(self, sources: Iterable[ImageSource]) -> Iterator[Sharing[Decoded]]:
         """Give what `prepare` takes, so that consecutive objects of a field decode it once."""
         return sharing(as_samples(sources), functools.partial(decode, self.stack))

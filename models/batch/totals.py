@@ -78,6 +78,12 @@ class Totals:
                 "so their labels may be wrong however confident. Compare the staining, microscope "
                 "and magnification, or train with images like these."
             )
+            if 2 * self._novel > self.images:
+                yield (
+                    "If they come from another lab or instrument, adapt the model to them. Label "
+                    "30 or more with `bioensemble label IMAGES -o labels.csv --model MODEL`, then "
+                    "run `bioensemble train labels.csv --adapt MODEL -o NEW-MODEL`."
+                )
 
     def conclude(self, group: str, review_below: float) -> Prediction:
         """Give the mean probabilities. A group is novel when at least half of its images are.

@@ -44,6 +44,8 @@ class CheckedDataset:
     stack: str | None
     columns: Mapping[str, Sequence[str]]
     """The table's others, for the report's scores."""
+    inherited: tuple[str, ...] = ()
+    """The classes of a model that is adapted, which need no image here."""
     bags: bool = False
     """Whether each label belongs to a group, and need not show in all of its images."""
     thinned: bool = False

@@ -64,12 +64,12 @@ def inner_folds(dataset: CheckedDataset, seed: int) -> Rows:
 
 def never_held_out(dataset: CheckedDataset, folds: Rows) -> list[str]:
     """Explain each class on which no held-out score can be had."""
-    judged = set(dataset.targets[folds != ALWAYS_TRAIN])
+    unjudged = set(dataset.targets) - set(dataset.targets[folds != ALWAYS_TRAIN])
     return [
         f"Class {name!r} comes from too few groups to hold one out. It is trained on, but "
         "nothing shows how well it is recognised in a new group."
         for target, name in enumerate(dataset.classes)
-        if target not in judged
+        if target in unjudged
     ]
 
 
@@ -138,10 +138,9 @@ def _deal(targets: Rows, units: Rows, count: int, seed: int) -> Rows:
 
 def _lost_classes(dataset: CheckedDataset, folds: Rows) -> list[int]:
     """Find the classes that lie wholly in one fold that gets held out."""
-    spread = (set(folds[dataset.targets == target]) for target in range(len(dataset.classes)))
-    return [
-        target for target, seen in enumerate(spread) if len(seen) == 1 and ALWAYS_TRAIN not in seen
-    ]
+    own = (target for target, name in enumerate(dataset.classes) if name not in dataset.inherited)
+    spread = ((target, set(folds[dataset.targets == target])) for target in own)
+    return [target for target, seen in spread if len(seen) == 1 and ALWAYS_TRAIN not in seen]
 
 
 def _most_representative_first(folds: Rows, targets: Rows) -> Rows:
@@ -190,7 +189,7 @@ def _require_class_sizes(dataset: CheckedDataset) -> None:
         [
             f"{name!r} has {size}"
             for name, size in zip(dataset.classes, sizes, strict=True)
-            if size < MIN_CLASS_SIZE
+            if size < MIN_CLASS_SIZE and name not in dataset.inherited
         ],
         f"Each class needs at least {MIN_CLASS_SIZE} different images to train on, so that one "
         "can be held out. Add images, or remove the class",

@@ -10,6 +10,7 @@ from ...inputs.preprocessing.plan import Preprocessing
 from ...models.runtime.networks import Tiles
 from ...system.arrays import Rows
 from .dataset import CheckedDataset
+from .first_model import FirstModel
 from .unchanged import from_unchanged
 
 _CHECKED_IMAGES = 4
@@ -26,6 +27,8 @@ class TrainingData:
     seed: int
     pretraining: Sequence[CheckedDataset]
     """Other data sets, for a first round of tuning."""
+    first: FirstModel | None = None
+    """Another lab's model, if that is being adapted."""
 
     @property
     def key(self) -> list[object]:

@@ -4,12 +4,13 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...models.files import File, bytes_of, size_of
+from ...models.files import File, size_of
 from ...models.manifest import Manifest, SavedDescriptor
 from ...system.errors import RecipeError
 from ...system.ownership import hash_file
-from ..cache.entries import build_once, cache_entry, cache_root
+from ..cache.entries import cache_root
 from ..cache.features import CachedExtractor
+from ..cache.graphs import cached_graph
 from ..data.training_data import TrainingData
 from ..members.extractors import DescriptorExtractor, GraphExtractor
 from ..members.svm.member import SvmMember
@@ -31,15 +32,9 @@ def extractors_of(
             descriptor.saved = saved  # With what it has learnt.
             return descriptor
 
-        def copy(folder: Path) -> None:
-            (folder / "network.onnx").write_bytes(bytes_of(graphs[saved]))
-            if weights := model.weights.get(saved):
-                (folder / weights).write_bytes(bytes_of(graphs[weights]))
-
         if (digest := model.files[saved]) in frozen:
             return frozen[digest]
-        entry = build_once(cache_entry("networks", "saved", digest), copy)
-        return GraphExtractor(saved, entry / "network.onnx", data)
+        return GraphExtractor(saved, cached_graph(model, graphs, saved), data)
 
     return list(map(extractor, model.extractors))
 

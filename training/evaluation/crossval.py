@@ -18,6 +18,7 @@ from ...system.atomic import scratch_folder
 from ...system.calls import library_call
 from ...system.errors import DataError, ImageError
 from ...system.progress import SILENT, Progress
+from ..adaptation.folds import without_seen
 from ..cache.entries import cache_root
 from ..data.splits import random_folds, require_sound_folds
 from ..data.training_data import TrainingData
@@ -61,6 +62,7 @@ def crossval(
     recipe: Where | None = None,
     members: str | Sequence[str] | None = None,
     like: Where | None = None,
+    adapt: Where | None = None,
     epochs: int | None = None,
     time_limit: float | None = None,
     seed: int | None = None,
@@ -85,6 +87,8 @@ def crossval(
     if column:
         dataset.column(column)  # A misspelt one is refused before any image is read.
     with setting_up(dataset, options, progress or SILENT, column) as setup:
+        if setup.first:
+            setup = replace(setup, dataset=without_seen(setup.dataset, setup.first.manifest))
         names = setup.dataset.test_folds or random_folds(setup.dataset, int(folds), setup.seed)
         require_sound_folds(setup.dataset, names)
         evaluation = _cross_validate(setup, names, budget.before_reporting())

@@ -137,6 +137,8 @@ def _record(fitted: FittedEnsemble, runtime: Runtime, hints: Hints) -> Training:
     found = dataset.groups_option if dataset.groups_were_found else None
     voters = [names[member] for member in fitted.members]
     picked = names[fitted.fusion.best_member]
+    first = data.first.manifest if data.first else None
+    licences = _licences(Recipe(parts=tuple(fitted.members)), runtime)
     return Training(
         recipe=fitted.recipe.model_dump(mode="json"),
         seed=data.seed,
@@ -147,14 +149,17 @@ def _record(fitted: FittedEnsemble, runtime: Runtime, hints: Hints) -> Training:
         groups_found=found and hash_option(found),
         label_column=hints.label_column or hints.precedent.label_column,
         channels=hints.channels or hints.precedent.channels,
-        digests=fingerprints_of(likenesses),
+        digests=fingerprints_of(
+            likenesses, beside=(first.training.digests if first else None) or ""
+        ),
         two_rounds=bool(data.pretraining),
         held_out=fitted.metrics.for_manifest(voters, picked, fitted.novelty.false_alarms),
         votes={names[member]: count for member, count in fitted.fusion.votes.items()},
         shortened=tuple(names[m] for m, trained in fitted.members.items() if trained.shortened),
         left_out={names[member]: reason for member, reason in fitted.left_out.items()},
         versions={name: version(name) for name in _LIBRARIES} | {"onnxruntime": RUNTIME_VERSION},
-        licences=_licences(Recipe(parts=tuple(fitted.members)), runtime),
+        licences=first.training.licences if first else licences,
+        adapted_from=first.id if first else None,
     )
 
 

@@ -2,6 +2,7 @@
 
 from .base import Member
 from .cnn.member import CnnMember
+from .svm.adapted import AdaptedMember
 from .svm.encoder import EncoderMember
 from .svm.member import DescriptorMember, FrozenMember, JointMember
 
@@ -10,12 +11,15 @@ KINDS: tuple[type[Member], ...] = (
     FrozenMember,
     EncoderMember,
     JointMember,
+    AdaptedMember,
     CnnMember,
 )
 """From the cheapest to the dearest."""
 
-PARSING_ORDER = sorted(KINDS, key=lambda kind: kind is CnnMember)
-"""The first that knows a name takes it. Nearly any name could be a topology's."""
+PARSING_ORDER = sorted(
+    (kind for kind in KINDS if kind is not AdaptedMember), key=lambda kind: kind is CnnMember
+)
+"""Those that recipes name. The first that knows a name takes it, and nearly any is a topology's."""
 
 
 def cost_rank(member: Member) -> int:

@@ -158,7 +158,7 @@ def _parse_entry(entry: object, scope: _Scope) -> Member | Recipe:
         if (fields := kind.parse(name, scope.folder)) is not None:
             named = {key: [value] for key, value in fields.items()}
             return _expand(kind, {**settings, **named, **scope.overrides})
-    examples = ", ".join(kind.example for kind in KINDS)
+    examples = ", ".join(kind.example for kind in PARSING_ORDER)
     raise RecipeError(f"{name!r} is not a name like {examples}.")
 
 

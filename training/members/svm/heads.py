@@ -19,16 +19,25 @@ _GRAPH_BYTES = 256 << 20  # An ONNX file holds 2 GB at most, and is built in mem
 
 
 @dataclass(frozen=True)
-class SvmHead:
-    """One SVM, fitted."""
+class Machine:
+    """One SVM, with the scaling of its features."""
 
     scalings: Sequence[tuple[Block, Scaling]]
     svm: Svm
-    held_out: Scores
+
+    def scaled(self, features: Sequence[Features]) -> Features:
+        parts = [s.apply(features[block.extractor][:, block.columns]) for block, s in self.scalings]
+        return np.hstack(parts)
 
     def scores(self, features: Sequence[Features]) -> Scores:
-        parts = [s.apply(features[block.extractor][:, block.columns]) for block, s in self.scalings]
-        return self.svm.scores(np.hstack(parts))
+        return self.svm.scores(self.scaled(features))
+
+
+@dataclass(frozen=True)
+class SvmHead(Machine):
+    """One that has just been fitted."""
+
+    held_out: Scores
 
 
 def scale_blocks(
@@ -72,7 +81,10 @@ def export_heads(
 
 
 def _export_head(graph: GraphBuilder, head: SvmHead, features: Sequence[str]) -> str:
-    """Spell the machine out in matrix products: ONNX's own SVM operator is slow and CPU-only."""
+    """Spell the machine out in matrix products: ONNX's own SVM operator is slow and CPU-only.
+
+    `recovery.py` reads this form back.
+    """
     parts = []
     for block, scaling in head.scalings:
         bounds = (

@@ -1,6 +1,6 @@
 """Training a member's SVMs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import cast
 
@@ -37,17 +37,24 @@ class SvmTask(Task):
         return fit_head(design, tables, self.data.dataset.targets, self.data.folds)
 
     def _fit(self, folder: Path, flexible_seconds: float, progress: Progress) -> None:
-        data, designs = self.data, self._designs()
-        tables = self.runtime.features.tables(self.extractors, data, progress=progress)
+        designs = self._designs()
+        tables = self.runtime.features.tables(self.extractors, self.data, progress=progress)
         tracked = progress.track(designs, total=len(designs), label=f"{self.name}: SVMs")
         heads = (self._head(design, tables) for design in tracked)
+        save_heads(heads, tables, self, folder)
 
-        probes = [table[: len(data.probes), :] for table in tables]
-        held_out = np.zeros((len(data.dataset), len(data.dataset.classes)))
-        probe_scores = held_out[: len(data.probes)].copy()
-        for head in export_heads(heads, folder, [table.shape[1] for table in tables]):
-            held_out += head.held_out
-            probe_scores += head.scores(probes)
-        graphs = [Graph(path) for path in folder.glob("head*.onnx")]
-        require_agreement(run_heads(graphs, probes), probe_scores, self.name)
-        FittedMember.save(folder, held_out=held_out, probe_scores=probe_scores)
+
+def save_heads(
+    heads: Iterable[SvmHead], tables: Sequence[FeatureTable], task: Task, folder: Path
+) -> None:
+    """Write a member's graphs and scores, once the graphs are seen to agree with the heads."""
+    data = task.data
+    probes = [table[: len(data.probes), :] for table in tables]
+    held_out = np.zeros((len(data.dataset), len(data.dataset.classes)))
+    probe_scores = held_out[: len(data.probes)].copy()
+    for head in export_heads(heads, folder, [table.shape[1] for table in tables]):
+        held_out += head.held_out
+        probe_scores += head.scores(probes)
+    graphs = [Graph(path) for path in folder.glob("head*.onnx")]
+    require_agreement(run_heads(graphs, probes), probe_scores, task.name)
+    FittedMember.save(folder, held_out=held_out, probe_scores=probe_scores)

@@ -1,0 +1,1 @@
+"""`--adapt`: what a second lab's training takes over from the first lab's model."""
