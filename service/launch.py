@@ -10,6 +10,7 @@ from ..models.ensemble import Ensemble
 from ..system.errors import BioensembleError
 from ..system.settings import settings
 from .auth import require_safe
+from .trial import workers_device
 
 SERVICE = "bioensemble.service.app:Classifier"
 
@@ -26,8 +27,8 @@ def serve(
     """Serve until interrupted."""
     if allow_no_key:
         os.environ["BIOENSEMBLE_ALLOW_NO_KEY"] = "true"
-    chosen = Ensemble.check(model, device=device)
-    address = _free_address(host, port)
+    Ensemble.check(model, device="cpu")
+    address, chosen = _free_address(host, port), workers_device(device)
     url = f"http://{f'[{address}]' if ':' in address else address}:{port}"
     say(f"Serving {model} on {chosen}. Open {url} in a browser, and press Ctrl+C to stop.")
     # Workers are new interpreters, which only the environment reaches.
