@@ -37,6 +37,7 @@ from ..inputs.text import decode_text
 from ..models.columns import channel_files
 from ..system.errors import DataError, EmptyFieldError, ImageError
 from . import limits
+from .wording import for_client
 
 _FEWER = "Send fewer at a time"
 
@@ -70,7 +71,7 @@ def list_samples(form: Form, *, preprocessing: Preprocessing, most_scenes: int) 
         else:
             samples = _boxed(fields, form.boxes, preprocessing) if form.boxes else fields
     except DataError as error:
-        raise HTTPException(400, str(error)) from error
+        raise HTTPException(400, for_client(str(error))) from error
     _require(pixels + _area_of_objects(samples), limits.MAX_PIXELS, "pixels")
     return samples
 

@@ -12,6 +12,7 @@ from ..models.manifest import ClassRecall, HeldOut, Interval
 from ..models.pictures import data_url, with_heat
 from ..models.prediction import Prediction
 from ..system.schema import Schema
+from .wording import for_client
 
 
 def _only_if_any() -> Any:
@@ -71,14 +72,14 @@ class Entry(Reply):
     @classmethod
     def of(cls, prediction: Prediction, shown: Callable[[str], str], *, members: bool) -> Self:
         """`shown` gives a member's name as `/model` does."""
-        votes, scores = prediction.votes.items(), prediction.members
+        votes, scores = prediction.votes.items() if members else (), prediction.members
         cast = {shown(name): Vote(label=label, scores=scores[name]) for name, label in votes}
-        cells = {
-            name: value for name, value in vars(prediction).items() if name in cls.model_fields
-        }
+        fields = cls.model_fields
+        cells = {name: value for name, value in vars(prediction).items() if name in fields}
         if marked := prediction.object:
             cells |= {"object": marked.name, **marked.box._asdict()}
         cells |= {
+            "error": prediction.error and for_client(prediction.error),
             "members": cast if members else None,
             "channels": prediction.channel_files or None,
         }

@@ -1,6 +1,7 @@
 """Channel files, scenes and objects over HTTP, with the routes in this process."""
 
 import io
+import re
 import shutil
 from unittest.mock import Mock
 
@@ -10,9 +11,11 @@ import tifffile
 import zarr
 from starlette.testclient import TestClient
 
+from bioensemble.inputs.preprocessing import cropping
 from bioensemble.models import Ensemble
 from bioensemble.service import limits, routes
 from bioensemble.service.batching import Scorer
+from bioensemble.service.wording import for_client
 from bioensemble.system.timing import Timer
 from bioensemble.training import train
 
@@ -79,6 +82,23 @@ def test_channel_files_and_masks_get_the_answers_of_predict(ask, plate):
     assert cells(reply, "channels")[0] == ({d: n for d, (n, _) in zip(DYES, one, strict=True)},)
     (field,) = reply.json()["fields"]
     assert (field["name"], field["preview"][:15]) == (one[0][0], "data:image/jpeg")
+
+
+def test_an_error_names_the_requests_fields_and_no_option_of_a_command(ask, plate):
+    model = Ensemble.load(plate / "model")
+    *channels, _ = uploads(plate, "B7")
+    grey = tiff(np.zeros((96, 128), np.uint8))
+    tifffile.imwrite(layers := io.BytesIO(), np.zeros((2, 96, 128), np.uint8), imagej=True)
+    layered = [(name, layers.getvalue()) for name, _ in channels]
+    for fields, way_out in [
+        ({"channels": channels}, "Send masks in the field 'masks'."),
+        ({"channels": layered}, "send each in a request of its own if they are separate images."),
+        ({"images": [("a", grey)], "boxes": [("b", "x,y,width,height\n1,1,9,9")]}, "xmin"),
+    ]:
+        error = ask(model, **fields).json()["error"]
+        assert (way_out in error, "--" in error) == (True, False), error
+    for needed in cropping._NEEDED.values():
+        assert re.fullmatch(r"--masks\.png: Send .*'masks'\.", for_client(f"--masks.png: {needed}"))
 
 
 def test_a_field_with_a_fault_fails_alone(ask, plate):
