@@ -6,6 +6,8 @@ from typing import Any
 
 import bentoml
 import click
+from _bentoml_impl.server.app import ContextMiddleware
+from bentoml._internal.configuration.containers import BentoMLContainer
 from bentoml._internal.server.http.traffic import TimeoutMiddleware
 from bentoml._internal.utils.analytics.usage_stats import do_not_track
 from opentelemetry.instrumentation.asgi import OpenTelemetryMiddleware
@@ -13,13 +15,14 @@ from opentelemetry.instrumentation.asgi import OpenTelemetryMiddleware
 from ..models.ensemble import Ensemble
 from ..system.environment import environment
 from ..system.errors import BioensembleError, ModelError
-from ..system.process import ignore_decoders_warnings
+from ..system.process import blas, ignore_decoders_warnings
 from ..system.settings import settings
 from .auth import Gate, require_safe
 from .batching import Scorer
 from .monitor import Monitor
-from .routes import api, scorer
+from .routes import api, openapi, scorer
 from .supervisor import close_supervisor, end_with_supervisor
+from .trial import workers_device
 
 PACKAGED_MODEL = Path(__file__).with_name("model")
 LOOPBACK = "127.0.0.1"
@@ -40,15 +43,20 @@ class _GatedService(bentoml.Service[Any]):  # type: ignore[misc]
     def to_asgi(self, is_main: bool = True) -> Any:
         end_with_supervisor()  # Only a worker asks for the application.
         app: Any = super().to_asgi(is_main)
-        # It keeps each finished request until its timer ends. Our limits bound the wait instead.
-        app.user_middleware = [m for m in app.user_middleware if m.cls is not TimeoutMiddleware]
+        needless: list[object] = [
+            TimeoutMiddleware,  # It keeps each finished request for long. Our limits bound waits.
+            ContextMiddleware,  # Only BentoML's own kind of endpoint reads it.
+        ]
+        if not BentoMLContainer.tracing.exporter_type.get():  # Spans are dear, even unread.
+            needless.append(OpenTelemetryMiddleware)
         tracing = next(m for m in app.user_middleware if m.cls is OpenTelemetryMiddleware)
         tracing.kwargs["exclude_spans"] = ["receive", "send"]  # A span per chunk is slow.
+        app.user_middleware = [m for m in app.user_middleware if m.cls not in needless]
         return Gate(app, settings(), lambda: scorer().model.id)
 
     @property
     def openapi_spec(self) -> Any:
-        return api.openapi()
+        return openapi()
 
 
 @bentoml.service(
@@ -66,7 +74,8 @@ class Classifier:
         ignore_decoders_warnings()
         model = Ensemble.load(_model_path())
         model.warm_up()
-        self.scorer = Scorer(model, Monitor(model))
+        blas().limit(limits=1)  # For good, or a batch that ends would lift the next one's limit.
+        self.scorer = api.state.scorer = Scorer(model, Monitor(model))
 
     async def __is_alive__(self) -> bool:
         return self.scorer.healthy
@@ -82,7 +91,8 @@ class Classifier:
         host = command.params.get("host") if command else None
         try:
             require_safe(host or LOOPBACK, settings())
-            Ensemble.check(_model_path())
+            Ensemble.check(_model_path(), device="cpu")
+            workers_device()
         except BioensembleError as error:
             print(f"Error: {error}", file=sys.stderr)
             sys.exit(2)

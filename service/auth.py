@@ -4,11 +4,12 @@ Inside BentoML's own middleware, every path that a stranger made up would become
 and a new series in the metrics.
 """
 
+import functools
 import hmac
 import ipaddress
 from collections.abc import Callable
 
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -17,11 +18,11 @@ from ..system.errors import BioensembleError
 from ..system.settings import Settings
 from .routes import api, problem, public
 
-_HEADERS = {
-    "Cache-Control": "no-store",
-    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
-    "X-Content-Type-Options": "nosniff",
-}
+_HEADERS = [
+    (b"cache-control", b"no-store"),
+    (b"content-security-policy", b"default-src 'self'; img-src data:; frame-ancestors 'none'"),
+    (b"x-content-type-options", b"nosniff"),
+]
 _METHODS = {route.path: route.methods or () for route in api.routes if isinstance(route, Route)}
 _PUBLIC = {route.path for route in public.routes if isinstance(route, Route)}
 
@@ -51,7 +52,8 @@ class Gate:
 
         async def send_signed(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS | {"X-Model": self._model_id()})
+                model = b"x-model", self._model_id().encode()
+                message["headers"] = [*message["headers"], *_HEADERS, model]
             await send(message)
 
         try:
@@ -91,6 +93,7 @@ def _is_local(host: str) -> bool:
     return name == "localhost" or _is_loopback(name)
 
 
+@functools.lru_cache(maxsize=16)
 def _is_loopback(address: str) -> bool:
     try:
         return ipaddress.ip_address(address.removeprefix("::ffff:")).is_loopback

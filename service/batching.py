@@ -5,7 +5,7 @@ import contextlib
 import functools
 import logging
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -25,6 +25,8 @@ from .monitor import Monitor
 T = TypeVar("T")
 _Waiting = tuple[Sample, "asyncio.Future[Prediction]"]
 
+_BATCHES_AT_ONCE = 2
+"""One keeps the cores busy while the other is fused and answered, and its clients come back."""
 _OBJECTS_IN_A_TURN = 512
 """They share one decoding of their field, and other requests wait for them."""
 
@@ -32,7 +34,7 @@ _log = logging.getLogger("bentoml.bioensemble")
 
 
 class Scorer:
-    """Whatever arrives while one batch is scored makes up the next, so nobody waits for company."""
+    """Batches are made of whatever has arrived, so an idle service never waits for company."""
 
     def __init__(self, model: Ensemble, monitor: Monitor) -> None:
         self.model = model
@@ -40,8 +42,9 @@ class Scorer:
         """False once the model has failed even on a made-up image, as after losing its GPU."""
         self._monitor = monitor
         self._requests: deque[deque[_Waiting]] = deque()
-        self._worker: asyncio.Task[None] | None = None
-        self._thread = ThreadPoolExecutor(1)  # One batch already spreads over all cores.
+        self._running: dict[asyncio.Future[list[Prediction]], int] = {}
+        """Each batch that is being scored, and its size."""
+        self._threads = ThreadPoolExecutor(_BATCHES_AT_ONCE)
 
     @functools.cached_property
     def shown(self) -> Callable[[str], str]:
@@ -51,56 +54,67 @@ class Scorer:
         """Score in shared batches. If this is cancelled, the images that still wait are dropped."""
         futures = [asyncio.get_running_loop().create_future() for _ in uploads]
         self._requests.append(deque(zip(uploads, futures, strict=True)))
-        if self._worker is None or self._worker.done():
-            self._worker = asyncio.create_task(self._work())
+        asyncio.get_running_loop().call_soon(self._dispatch)  # After others that came with it.
         return list(await asyncio.gather(*futures))
 
     async def explain(self, upload: Sample) -> Explanation | Prediction:
         """Give the explanation, or the prediction that says why there is none."""
         work = functools.partial(explain, self.model, timer=self._monitor)
-        loop = asyncio.get_running_loop()
-        result = await loop.run_in_executor(self._thread, self._or_failure, work, upload)
+        result = await self._in_thread(self._or_failure, work, upload)
         self._monitor.count(result if isinstance(result, Prediction) else result.prediction)
         return result
 
     async def draw(self, field: Sample, predictions: Sequence[Prediction]) -> Image | Prediction:
         """Outline a field's objects, or give the prediction that says why that failed."""
         work = functools.partial(draw_field, self.model.manifest, predictions=predictions)
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._thread, self._or_failure, work, field)
+        return await self._in_thread(self._or_failure, work, field)
 
-    async def _work(self) -> None:
-        loop = asyncio.get_running_loop()
+    def _dispatch(self) -> None:
+        """Start a batch if there is none, or a second one once it can be as large as the first.
 
-        def score(batch: list[_Waiting]) -> None:
-            predictions = self._score([upload for upload, _ in batch])
-            for (_, future), prediction in zip(batch, predictions, strict=True):
-                self._monitor.count(prediction)
-                loop.call_soon_threadsafe(_deliver, future, prediction)
+        Each takes half of the images at hand, so that clients who wait for their answer fall into
+        two teams of like size. More and smaller batches would each pay for their fusion.
+        """
+        self._requests = deque(r for r in self._requests if not r[0][1].cancelled())
+        while self._requests and len(self._running) < _BATCHES_AT_ONCE:
+            waiting, running = sum(map(len, self._requests)), sum(self._running.values())
+            if waiting < min(running, BATCH_TILES):
+                return
+            batch = self._next_batch(min(max((waiting + running) // 2, 1), BATCH_TILES))
+            work = self._in_thread(self._score, [upload for upload, _ in batch])
+            self._running[work] = len(batch)
+            work.add_done_callback(functools.partial(self._deliver, batch))
 
-        while batch := self._next_batch():
-            await loop.run_in_executor(self._thread, score, batch)
-
-    def _next_batch(self) -> list[_Waiting]:
+    def _next_batch(self, size: int) -> list[_Waiting]:
         """Take an image from each request in turn, so that a long one does not hold others up."""
         batch: list[_Waiting] = []
-        while self._requests and len(batch) < BATCH_TILES:
+        while self._requests and len(batch) < size:
             request = self._requests.popleft()
-            if not request[0][1].cancelled():
-                batch += _turn(request)
-                if request:
-                    self._requests.append(request)
+            batch += _turn(request)
+            if request:
+                self._requests.append(request)
         return batch
 
-    def _score(self, uploads: Sequence[Sample]) -> Iterator[Prediction]:
-        done = 0
+    def _deliver(self, batch: list[_Waiting], work: "asyncio.Future[list[Prediction]]") -> None:
+        del self._running[work]
+        self._dispatch()
+        for (_, future), prediction in zip(batch, work.result(), strict=True):
+            self._monitor.count(prediction)
+            if not future.cancelled():
+                future.set_result(prediction)
+
+    def _in_thread(self, work: Callable[..., T], *arguments: object) -> "asyncio.Future[T]":
+        return asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
+
+    def _score(self, uploads: Sequence[Sample]) -> list[Prediction]:
+        predictions = []
         with contextlib.suppress(Exception):
             for prediction in self.model.stream(uploads, timer=self._monitor):
-                done += 1
                 self.healthy |= prediction.error is None
-                yield prediction
-        for upload in uploads[done:]:  # One of these broke the batch, and is to fail alone.
-            yield self._or_failure(lambda one: self.model.predict([one])[0], upload)
+                predictions.append(prediction)
+        for upload in uploads[len(predictions) :]:  # One broke the batch, and is to fail alone.
+            predictions.append(self._or_failure(lambda one: self.model.predict([one])[0], upload))
+        return predictions
 
     def _or_failure(self, work: Callable[[Sample], T], upload: Sample) -> T | Prediction:
         try:
@@ -128,8 +142,3 @@ def _turn(request: deque[_Waiting]) -> list[_Waiting]:
             break
         taken.append(request.popleft())
     return taken
-
-
-def _deliver(future: "asyncio.Future[Prediction]", prediction: Prediction) -> None:
-    if not future.cancelled():
-        future.set_result(prediction)

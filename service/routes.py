@@ -9,15 +9,14 @@ import functools
 from collections.abc import Coroutine, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
-import bentoml
-from fastapi import APIRouter, FastAPI, Query, Request, Response, Security
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from fastapi.security import APIKeyHeader, HTTPBearer
+from pydantic import TypeAdapter, ValidationError
 from starlette.exceptions import HTTPException
+from starlette.routing import Route
 
 from ..inputs.images.fields import by_field
 from ..inputs.images.reader import Sample
@@ -45,13 +44,25 @@ _PAGE_FILES = {
     "/page.css": ("page.css", "text/css"),
     "/page.js": ("page.js", "text/javascript"),
 }
+_KEY_SCHEMES = {
+    "bearer": {"type": "http", "scheme": "bearer"},
+    "header": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
+}
+_MEMBERS = {
+    "name": "members",
+    "in": "query",
+    "description": "Also give each member's vote and scores.",
+    "schema": {"type": "boolean", "default": False},
+}
+"""Described here and read by `_flag`, since FastAPI's own way is slow for each request."""
+_BOOLEAN = TypeAdapter(bool)
 _ERRORS_QUOTED = 5
 _upload_limits = UploadLimits()
 
 
 def scorer() -> Scorer:
     """Looked up per request, since a worker loads its model after its routes are made."""
-    return cast(Scorer, cast(Any, bentoml.get_current_service()).scorer)
+    return cast(Scorer, api.state.scorer)
 
 
 def _problems(causes: dict[int, str]) -> dict[int | str, dict[str, Any]]:
@@ -62,20 +73,18 @@ _UNSCORED = _problems(REFUSALS | {422: "No image could be scored.", 503: "The mo
 
 public = APIRouter(responses=_problems({403: "Not called as localhost, and no API key is set."}))
 keyed = APIRouter(
-    dependencies=[  # They only describe the key, which the gate has checked.
-        Security(HTTPBearer(scheme_name="bearer", auto_error=False)),
-        Security(APIKeyHeader(name="X-API-Key", scheme_name="header", auto_error=False)),
-    ],
-    responses=public.responses | _problems({401: "The service's API key is missing or wrong."}),
+    responses=public.responses | _problems({401: "The service's API key is missing or wrong."})
 )
 
 
-@keyed.post("/predict", responses=_UNSCORED, openapi_extra=form_schema(limits.MAX_FILES))
-async def predict(
-    request: Request,
-    members: Annotated[bool, Query(description="Also give each member's vote and scores.")] = False,
-) -> PredictReply:
+@keyed.post(
+    "/predict",
+    responses=_UNSCORED,
+    openapi_extra=form_schema(limits.MAX_FILES) | {"parameters": [_MEMBERS]},
+)
+async def predict(request: Request) -> PredictReply:
     """Score images, or the objects in them."""
+    members = _flag(request, "members")
     async with _uploads(request, limits.MAX_FILES, limits.MAX_SCENES) as samples:
         predictions = await _while_connected(request, scorer().predict(samples))
     entries = [Entry.of(prediction, scorer().shown, members=members) for prediction in predictions]
@@ -118,6 +127,13 @@ async def _explain_objects(samples: Sequence[Sample]) -> ExplainReply:
     return ExplainReply(model=scorer().model.id, predictions=entries, fields=fields)
 
 
+def _flag(request: Request, name: str) -> bool:
+    try:
+        return _BOOLEAN.validate_python(request.query_params.get(name, False))
+    except ValidationError as error:
+        raise HTTPException(400, f"'{name}' is true or false.") from error
+
+
 def _uploads(
     request: Request, files: int, scenes: int
 ) -> AbstractAsyncContextManager[list[Sample]]:
@@ -133,7 +149,7 @@ async def describe_model() -> Description:
 
 @public.get("/docs.json")
 async def describe_api() -> dict[str, Any]:
-    return api.openapi()
+    return openapi()
 
 
 def _page(request: Request) -> Response:
@@ -158,9 +174,6 @@ keyed.get("/metrics", name="metrics", **_raw("text/plain"))(_bentoml)
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
-    if isinstance(error, RequestValidationError):
-        fault = error.errors()[0]
-        error = HTTPException(400, f"'{fault['loc'][-1]}': {fault['msg']}.")
     failure = HTTPException(500, "The service failed. Its log says why.")
     return problem(error if isinstance(error, HTTPException) else failure, scorer().model.id)
 
@@ -169,10 +182,21 @@ api = FastAPI(
     title="bioensemble",
     version="1",
     routes=[*keyed.routes, *public.routes],
-    exception_handlers=dict.fromkeys([HTTPException, RequestValidationError, Exception], _refuse),
+    exception_handlers=dict.fromkeys([HTTPException, Exception], _refuse),
     openapi_url=None,  # FastAPI's pages about it load from other hosts.
     telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
 )
+
+
+@functools.cache
+def openapi() -> dict[str, Any]:
+    """Add the key, which the gate checks. As a dependency, it would be read again per request."""
+    described = api.openapi()
+    described["components"]["securitySchemes"] = _KEY_SCHEMES
+    for route in keyed.routes:
+        for operation in described["paths"][cast(Route, route).path].values():
+            operation["security"] = [{name: []} for name in _KEY_SCHEMES]
+    return described
 
 
 def problem(refusal: HTTPException, model_id: str) -> Response:
@@ -183,15 +207,19 @@ def problem(refusal: HTTPException, model_id: str) -> Response:
 
 async def _while_connected(request: Request, work: Coroutine[None, None, T]) -> T:
     """Drop the work of a client that has left, or those who time out and retry would pile it up."""
-    task, leaving = asyncio.create_task(work), asyncio.ensure_future(request.receive())
+
+    async def watch() -> None:
+        await request.receive()
+        deadline.reschedule(0)
+
+    watcher = asyncio.create_task(watch())
     try:
-        await asyncio.wait([task, leaving], return_when=asyncio.FIRST_COMPLETED)
-        if not task.done():
-            raise HTTPException(400, "The client has left.")
-        return task.result()
+        async with asyncio.timeout(None) as deadline:
+            return await work
+    except TimeoutError as error:
+        raise HTTPException(400, "The client has left.") from error
     finally:
-        task.cancel()
-        leaving.cancel()
+        watcher.cancel()
 
 
 def _require_one_scored(entries: Sequence[Entry]) -> None:

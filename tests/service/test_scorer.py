@@ -1,11 +1,14 @@
 import asyncio
-from unittest.mock import Mock
+import threading
+from unittest.mock import AsyncMock, Mock
 
 import pytest
+from starlette.exceptions import HTTPException
 
 from bioensemble.inputs.images.reader import Sample
 from bioensemble.models import Prediction
 from bioensemble.service.batching import Scorer
+from bioensemble.service.routes import _while_connected
 
 
 class Echo:
@@ -14,7 +17,7 @@ class Echo:
     def __init__(self):
         self.batches = []
 
-    def stream(self, uploads, timer=None):
+    def stream(self, uploads, **_):
         self.batches.append([upload.name for upload in uploads])
         if any(upload.content == b"fatal" for upload in uploads):
             raise MemoryError
@@ -37,8 +40,16 @@ def test_requests_share_a_batch_and_a_small_one_need_not_wait_for_a_large_one():
     first, second = score(model, large, [Sample("b", b"mine")])
     assert [p.label for p in first] == [str(n) for n in range(40)]
     assert [p.label for p in second] == ["mine"]
-    assert model.batches[0][:3] == ["a0", "b", "a1"]
-    assert list(map(len, model.batches)) == [16, 16, 9]
+    assert min(model.batches)[:3] == ["a0", "b", "a1"]
+    assert max(map(len, model.batches)) == 16
+
+
+def test_sixteen_clients_make_two_batches_that_run_at_once():
+    model, both = Echo(), threading.Barrier(2, timeout=30)
+    model.stream = lambda uploads, **_: (both.wait(), Echo.stream(model, uploads))[1]
+    answers = score(model, *([Sample("a", b"%d" % n)] for n in range(16)))
+    assert [p.label for (p,) in answers] == [str(n) for n in range(16)]
+    assert list(map(len, model.batches)) == [8, 8]
 
 
 def test_an_image_that_breaks_its_batch_fails_alone():
@@ -49,14 +60,14 @@ def test_an_image_that_breaks_its_batch_fails_alone():
 def test_the_images_of_a_client_that_left_are_not_scored():
     async def leave():
         scorer = Scorer(model, Mock())
-        abandoned = asyncio.create_task(scorer.predict([Sample("a", b"")] * 100))
-        await asyncio.sleep(0)
-        abandoned.cancel()
+        hung_up = Mock(receive=AsyncMock(return_value={"type": "http.disconnect"}))
+        with pytest.raises(HTTPException, match="has left"):
+            await _while_connected(hung_up, scorer.predict([Sample("a", b"")] * 1000))
         await scorer.predict([Sample("b", b"")])
 
     model = Echo()
     asyncio.run(leave())
-    assert sum(map(len, model.batches)) <= 16 + 1
+    assert sum(map(len, model.batches)) <= 4 * 16 + 1
 
 
 @pytest.mark.parametrize(("fault", "healthy"), [(None, True), (MemoryError, False)])
