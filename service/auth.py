@@ -18,9 +18,10 @@ from ..system.errors import BioensembleError
 from ..system.settings import Settings
 from .routes import api, problem, public
 
+_POLICY = b"default-src 'self'; img-src blob: data:; frame-ancestors 'none'"
 _HEADERS = [
     (b"cache-control", b"no-store"),
-    (b"content-security-policy", b"default-src 'self'; img-src data:; frame-ancestors 'none'"),
+    (b"content-security-policy", _POLICY),
     (b"x-content-type-options", b"nosniff"),
 ]
 _METHODS = {route.path: route.methods or () for route in api.routes if isinstance(route, Route)}

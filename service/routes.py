@@ -8,7 +8,6 @@ import asyncio
 import functools
 from collections.abc import Coroutine, Sequence
 from contextlib import AbstractAsyncContextManager
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from fastapi import APIRouter, FastAPI, Request, Response
@@ -24,6 +23,7 @@ from ..models.pictures import class_colours, data_url
 from ..models.prediction import Prediction
 from . import limits
 from .batching import Scorer
+from .page_files import page_files
 from .samples import list_samples
 from .schemas import (
     Description,
@@ -38,12 +38,7 @@ from .uploads import REFUSALS, UploadLimits, form_schema
 
 T = TypeVar("T")
 
-_PAGE = Path(__file__).with_name("page")
-_PAGE_FILES = {
-    "/": ("index.html", "text/html"),
-    "/page.css": ("page.css", "text/css"),
-    "/page.js": ("page.js", "text/javascript"),
-}
+_PAGE_FILES = page_files()
 _KEY_SCHEMES = {
     "bearer": {"type": "http", "scheme": "bearer"},
     "header": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
@@ -152,9 +147,9 @@ async def describe_api() -> dict[str, Any]:
     return openapi()
 
 
-def _page(request: Request) -> Response:
-    name, media_type = _PAGE_FILES[request.scope["path"]]
-    return Response((_PAGE / name).read_bytes(), media_type=media_type)
+async def _page(request: Request) -> Response:
+    content, media_type = _PAGE_FILES[request.scope["path"]]
+    return Response(content, media_type=media_type)
 
 
 def _bentoml() -> None:
@@ -167,7 +162,7 @@ def _raw(media_type: str, *statuses: int) -> dict[str, Any]:
 
 
 for path, (_, media_type) in _PAGE_FILES.items():
-    public.get(path, name="page", **_raw(media_type))(_page)
+    public.get(path, name="page", include_in_schema=path == "/", **_raw(media_type))(_page)
 for path in ("/readyz", "/livez", "/healthz"):
     public.get(path, name="probe", **_raw("text/plain", 503))(_bentoml)
 keyed.get("/metrics", name="metrics", **_raw("text/plain"))(_bentoml)
