@@ -7,7 +7,7 @@ import logging
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from PIL.Image import Image
 
@@ -20,10 +20,10 @@ from ..models.local_paths import path_hider
 from ..models.overview import draw_field
 from ..models.prediction import Prediction
 from ..system.errors import ImageError
+from ..system.threads import allowed_cores
 from .monitor import Monitor
 
 T = TypeVar("T")
-_Waiting = tuple[Sample, "asyncio.Future[Prediction]"]
 
 _BATCHES_AT_ONCE = 2
 """One keeps the cores busy while the other is fused and answered, and its clients come back."""
@@ -31,6 +31,13 @@ _OBJECTS_IN_A_TURN = 512
 """They share one decoding of their field, and other requests wait for them."""
 
 _log = logging.getLogger("bentoml.bioensemble")
+
+
+class _Waiting(NamedTuple):
+    upload: Sample
+    answer: "asyncio.Future[Prediction]"
+    members: bool
+    """Whether every member's scores are wanted. The answer is the same, but may take longer."""
 
 
 class Scorer:
@@ -45,17 +52,19 @@ class Scorer:
         self._running: dict[asyncio.Future[list[Prediction]], int] = {}
         """Each batch that is being scored, and its size."""
         self._threads = ThreadPoolExecutor(_BATCHES_AT_ONCE)
+        self._cores = ThreadPoolExecutor(allowed_cores())  # The batches share them.
 
     @functools.cached_property
     def shown(self) -> Callable[[str], str]:
         return path_hider(self.model.manifest)
 
-    async def predict(self, uploads: Sequence[Sample]) -> list[Prediction]:
+    async def predict(self, uploads: Sequence[Sample], members: bool = False) -> list[Prediction]:
         """Score in shared batches. If this is cancelled, the images that still wait are dropped."""
-        futures = [asyncio.get_running_loop().create_future() for _ in uploads]
-        self._requests.append(deque(zip(uploads, futures, strict=True)))
-        asyncio.get_running_loop().call_soon(self._dispatch)  # After others that came with it.
-        return list(await asyncio.gather(*futures))
+        loop = asyncio.get_running_loop()
+        request = deque(_Waiting(upload, loop.create_future(), members) for upload in uploads)
+        self._requests.append(request)
+        loop.call_soon(self._dispatch)  # After any others that came with it.
+        return list(await asyncio.gather(*(waiting.answer for waiting in request)))
 
     async def explain(self, upload: Sample) -> Explanation | Prediction:
         """Give the explanation, or the prediction that says why there is none."""
@@ -75,13 +84,13 @@ class Scorer:
         Each takes half of the images at hand, so that clients who wait for their answer fall into
         two teams of like size. More and smaller batches would each pay for their fusion.
         """
-        self._requests = deque(r for r in self._requests if not r[0][1].cancelled())
+        self._requests = deque(r for r in self._requests if not r[0].answer.cancelled())
         while self._requests and len(self._running) < _BATCHES_AT_ONCE:
             waiting, running = sum(map(len, self._requests)), sum(self._running.values())
             if waiting < min(running, BATCH_TILES):
                 return
             batch = self._next_batch(min(max((waiting + running) // 2, 1), BATCH_TILES))
-            work = self._in_thread(self._score, [upload for upload, _ in batch])
+            work = self._in_thread(self._score, batch)
             self._running[work] = len(batch)
             work.add_done_callback(functools.partial(self._deliver, batch))
 
@@ -98,18 +107,21 @@ class Scorer:
     def _deliver(self, batch: list[_Waiting], work: "asyncio.Future[list[Prediction]]") -> None:
         del self._running[work]
         self._dispatch()
-        for (_, future), prediction in zip(batch, work.result(), strict=True):
+        for waiting, prediction in zip(batch, work.result(), strict=True):
             self._monitor.count(prediction)
-            if not future.cancelled():
-                future.set_result(prediction)
+            if not waiting.answer.cancelled():
+                waiting.answer.set_result(prediction)
 
     def _in_thread(self, work: Callable[..., T], *arguments: object) -> "asyncio.Future[T]":
         return asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
 
-    def _score(self, uploads: Sequence[Sample]) -> list[Prediction]:
+    def _score(self, batch: Sequence[_Waiting]) -> list[Prediction]:
+        uploads, members = [each.upload for each in batch], any(each.members for each in batch)
         predictions = []
         with contextlib.suppress(Exception):
-            for prediction in self.model.stream(uploads, timer=self._monitor):
+            for prediction in self.model.stream(
+                iter(uploads), timer=self._monitor, members=members, pool=self._cores
+            ):
                 self.healthy |= prediction.error is None
                 predictions.append(prediction)
         for upload in uploads[len(predictions) :]:  # One broke the batch, and is to fail alone.
@@ -136,9 +148,9 @@ class Scorer:
 def _turn(request: deque[_Waiting]) -> list[_Waiting]:
     """Take an image, or objects of one field."""
     taken = [request.popleft()]
-    first = taken[0][0]
+    first = taken[0].upload
     while first.object and request and len(taken) < _OBJECTS_IN_A_TURN:
-        if field_of(request[0][0]) != field_of(first):
+        if field_of(request[0].upload) != field_of(first):
             break
         taken.append(request.popleft())
     return taken

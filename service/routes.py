@@ -81,7 +81,7 @@ async def predict(request: Request) -> PredictReply:
     """Score images, or the objects in them."""
     members = _flag(request, "members")
     async with _uploads(request, limits.MAX_FILES, limits.MAX_SCENES) as samples:
-        predictions = await _while_connected(request, scorer().predict(samples))
+        predictions = await _while_connected(request, scorer().predict(samples, members))
     entries = [Entry.of(prediction, scorer().shown, members=members) for prediction in predictions]
     _require_one_scored(entries)
     return PredictReply(model=scorer().model.id, predictions=entries)
@@ -108,7 +108,7 @@ async def _explain_images(samples: Sequence[Sample]) -> ExplainReply:
 
 
 async def _explain_objects(samples: Sequence[Sample]) -> ExplainReply:
-    predictions, fields = await scorer().predict(samples), []
+    predictions, fields = await scorer().predict(samples, members=True), []
     colours = class_colours(scorer().model.classes)
     for rows in by_field(samples):
         if field := next((samples[row] for row in rows if not predictions[row].error), None):

@@ -1,18 +1,12 @@
 import re
-import shutil
 
 import numpy as np
-import pytest
 import tifffile
 from PIL import Image
-from selenium import webdriver
-from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.support.wait import WebDriverWait
+from selenium.webdriver import Keys
 
 from bioensemble.models import Prediction
 from bioensemble.models.batch.tables import draft_scores
-
-pytestmark = pytest.mark.skipif(not shutil.which("chromedriver"), reason="Needs Chromium's driver")
 
 ODD_NAME = """=1;+<img src=x>,"é".tif"""
 NOT_IMAGES = [
@@ -26,34 +20,15 @@ DROP = """
 """
 
 
-@pytest.fixture
-def browser(tmp_path):
-    options = webdriver.ChromeOptions()
-    for argument in ("headless", "no-sandbox", "no-proxy-server", "disable-dev-shm-usage"):
-        options.add_argument(f"--{argument}")
-    options.add_experimental_option("prefs", {"download.default_directory": str(tmp_path)})
-    with webdriver.Chrome(
-        options, webdriver.ChromeService(shutil.which("chromedriver"))
-    ) as browser:
-        yield browser
-
-
 def test_a_biologist_signs_in_scores_a_tiff_and_downloads_the_table(
     browser, client, post, paths, tmp_path
 ):
-    def find(selector):
-        return browser.find_elements("css selector", selector)
-
-    def until(test):
-        WebDriverWait(browser, 60, 0.05).until(lambda _: test())
-
-    def press(*keys):
-        ActionChains(browser).send_keys(*keys).perform()
+    find, until, press = browser.find, browser.until, browser.press
 
     browser.get(str(client.base_url))
-    until(lambda: "needs an API key" in find("#status")[0].text)
+    until(lambda: "needs an API key" in find("#notice")[0].text)
     press("wrong", Keys.ENTER)
-    until(lambda: "is wrong" in find("#status")[0].text)
+    until(lambda: "is wrong" in find("#notice")[0].text)
     press(client.headers["x-api-key"], Keys.ENTER)
     until(lambda: browser.switch_to.active_element.text == "Choose images")
     described = client.get("/model").json()
@@ -69,41 +44,39 @@ def test_a_biologist_signs_in_scores_a_tiff_and_downloads_the_table(
     browser.execute_script(DROP, ["notes.txt"])
     until(lambda: find("#status")[0].text.endswith("1 failed"))
     assert [name.text for name in find(".name")] == [ODD_NAME, "notes.txt"]
-    assert find(".label")[0].text == "rough"
-    assert "is not a TIFF" in find(".failed .message")[0].text
-    assert [image.get_property("naturalWidth") for image in find("img[src]")] == [512, 512]
-    assert (len(find("progress")), len(find(".votes tr"))) == (3, 5)
+    assert [headline.text for headline in find(".headline")] == ["rough", "Failed"]
+    find(".tile")[0].send_keys(Keys.ENTER)
+    assert (find("h2")[0].text, find(".label")[0].text) == (ODD_NAME, "rough")
+    until(lambda: [img.get_property("naturalWidth") for img in find("figure img")] == [512, 512])
+    assert (len(find("dialog progress")), len(find(".votes tr"))) == (3, 5)
+    press(Keys.ARROW_RIGHT)
+    assert "is not a TIFF" in find(".message")[0].text
+    press(Keys.ESCAPE)
 
     # The page writes the table itself, so that it can be saved after the service has stopped.
     browser.execute_script(DROP, NOT_IMAGES)
     until(lambda: find("#status")[0].text.endswith(f"{1 + len(NOT_IMAGES)} failed"))
-    press(Keys.TAB, Keys.ENTER)
-    until(lambda: (tmp_path / "scores.csv").exists() and (tmp_path / "scores.csv").stat().st_size)
+    table = browser.download()
     (entry,) = post(tmp_path / ODD_NAME, route="/explain").json()["predictions"]
     fields = {
         key: entry[key] for key in ("label", "confidence", "probabilities", "review", "novel")
     }
-    errors = [message.get_property("textContent") for message in find(".failed .message")]
+    errors = [remark.get_property("textContent") for remark in find(".failed .remark")]
     failures = map(Prediction.failed, ["notes.txt", *NOT_IMAGES], errors)
     draft_scores(
         tmp_path / "ours.csv", [Prediction(ODD_NAME, **fields), *failures], described["classes"]
     )
-    assert (tmp_path / "scores.csv").read_bytes() == (tmp_path / "ours.csv").read_bytes()
+    assert table == (tmp_path / "ours.csv").read_bytes()
     loaded = browser.execute_script(
         "return performance.getEntriesByType('resource').map(r => r.name)"
     )
-    assert all(url.startswith(str(client.base_url)) for url in loaded)
+    assert all(url.removeprefix("blob:").startswith(str(client.base_url)) for url in loaded)
 
 
 def test_a_biologist_sends_channel_files_with_a_mask_and_a_file_of_scenes(
     browser, client, paths, tmp_path
 ):
-    def find(selector):
-        return browser.find_elements("css selector", selector)
-
-    def until(test):
-        WebDriverWait(browser, 60, 0.05).until(lambda _: test())
-
+    find, until = browser.find, browser.until
     fine, rough = (np.asarray(Image.open(path)) for path in (paths[0], paths[-1]))
     channels = [tmp_path / f"field_w{number}.png" for number in (1, 2, 3)]
     for number, path in enumerate(channels):
@@ -115,26 +88,26 @@ def test_a_biologist_sends_channel_files_with_a_mask_and_a_file_of_scenes(
             file.write(pixels, photometric="rgb", metadata={"Name": name})
 
     browser.get(str(client.base_url))
-    until(lambda: "needs an API key" in find("#status")[0].text)
+    until(lambda: "needs an API key" in find("#notice")[0].text)
     find("#key")[0].send_keys(client.headers["x-api-key"], Keys.ENTER)
-    until(lambda: find("#together")[0].is_displayed())
+    until(lambda: find("#about")[0].text)
     find("#together summary")[0].click()
     find("#channels")[0].send_keys("\n".join(map(str, channels)))
     find("#objects")[0].send_keys(str(tmp_path / "mask.png"))
     find("#field button")[0].click()
     find("#files")[0].send_keys(str(tmp_path / "two.ome.tif"))
     until(lambda: re.fullmatch("5 scored.* 0 failed", find("#status")[0].text))
+    find(".tile")[0].click()
     assert [row.text for row in find(".counts tr")] == ["fine 1", "medium 0", "rough 2"]
-    assert find(".outlined")[0].get_property("naturalWidth") == 1280
+    until(lambda: find(".outlined")[0].get_property("naturalWidth") == 1280)
+    browser.press(Keys.ESCAPE)
     assert [name.text for name in find(".name")][1:] == [
         "two.ome.tif: <b>left",
         "two.ome.tif: right",
     ]
-    assert [label.text for label in find(".label")] == ["fine", "rough"]
+    assert [label.text for label in find(".headline")][1:] == ["fine", "rough"]
 
-    find("#download")[0].click()
-    until(lambda: (tmp_path / "scores.csv").exists() and (tmp_path / "scores.csv").stat().st_size)
-    lines = (tmp_path / "scores.csv").read_text("utf-8-sig").splitlines()
+    lines = browser.download().decode("utf-8-sig").splitlines()
     assert lines[0].endswith("p_rough,scene,object,xmin,ymin,xmax,ymax,path_1,path_2,path_3")
     assert lines[2].endswith(",,2,48,0,96,48,field_w1.png,field_w2.png,field_w3.png")
     assert lines[5].endswith(",right,,,,,,,,")

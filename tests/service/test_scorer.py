@@ -17,7 +17,9 @@ class Echo:
     def __init__(self):
         self.batches = []
 
-    def stream(self, uploads, **_):
+    def stream(self, uploads, members=True, **_):
+        uploads = list(uploads)
+        self.ran_all = members
         self.batches.append([upload.name for upload in uploads])
         if any(upload.content == b"fatal" for upload in uploads):
             raise MemoryError
@@ -50,6 +52,13 @@ def test_sixteen_clients_make_two_batches_that_run_at_once():
     answers = score(model, *([Sample("a", b"%d" % n)] for n in range(16)))
     assert [p.label for (p,) in answers] == [str(n) for n in range(16)]
     assert list(map(len, model.batches)) == [8, 8]
+
+
+@pytest.mark.parametrize("members", [False, True])
+def test_the_model_may_stop_early_unless_its_members_are_asked_for(members):
+    model = Echo()
+    asyncio.run(Scorer(model, Mock()).predict([Sample("a", b"")], members))
+    assert model.ran_all == members
 
 
 def test_an_image_that_breaks_its_batch_fails_alone():
