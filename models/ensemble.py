@@ -1,10 +1,12 @@
 """A saved model, ready to score images."""
 
+import contextlib
 import functools
 import io
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any, Self, TypeGuard
 
@@ -204,10 +206,19 @@ class Ensemble:
         return Predictions(map(with_deciding_tiles, answers), self.classes, "group")
 
     def stream(
-        self, images: Data, *, hints: Hints = NO_HINTS, timer: Timer = UNTIMED, members: bool = True
+        self,
+        images: Data,
+        *,
+        hints: Hints = NO_HINTS,
+        timer: Timer = UNTIMED,
+        members: bool = True,
+        pool: Executor | None = None,
     ) -> Iterator[Prediction]:
-        """Yield what `predict` lists, holding only a few images at a time."""
-        score = functools.partial(self._stream, timer=timer, members=members)
+        """Yield what `predict` lists, holding only a few images at a time.
+
+        Streams that run at once keep to the allowed cores if they share a `pool` of threads.
+        """
+        score = functools.partial(self._stream, timer=timer, members=members, shared=pool)
         if _is_generator(images) and hints == NO_HINTS:  # Its images need not fit in memory.
             yield from score(one_each(images, self.manifest.suiting(NO_HINTS)))
             return
@@ -216,7 +227,7 @@ class Ensemble:
         yield from about_each(predictions, listed.images, listed.columns)
 
     def _stream(
-        self, samples: Iterable[Sample], timer: Timer, members: bool
+        self, samples: Iterable[Sample], timer: Timer, members: bool, shared: Executor | None
     ) -> Iterator[Prediction]:
         waiting: deque[Sample] = deque()
 
@@ -227,7 +238,7 @@ class Ensemble:
 
         staged = self.stops_early and not members
         first = self._parts.extractors(self.stages.first) if staged else self.extractors
-        with thread_pool() as pool:
+        with contextlib.nullcontext(shared) if shared else thread_pool() as pool:
             extraction = Extraction(self.manifest.preprocessing, pool, timer, keeps_pixels=staged)
             more = extraction.more if staged else None
             batches = (
