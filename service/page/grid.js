@@ -93,7 +93,7 @@ function step(by) {
   open(shown.at((shown.indexOf(opened) + by) % shown.length));
 }
 
-byId("filters").addEventListener("input", filter);
+for (const type of ["input", "change"]) byId("filters").addEventListener(type, filter);
 byId("filters").addEventListener("submit", (event) => event.preventDefault());
 byId("previous").addEventListener("click", () => step(-1));
 byId("next").addEventListener("click", () => step(1));
