@@ -44,14 +44,17 @@ class Novelty:
         for own, rests in zip(parts, without, strict=True):
             for number, rest in enumerate(rests):
                 held_out[own, number] = rest.log_distances(tables[number][own])
-        weights = 1 / np.maximum(held_out[judged].std(axis=0), _LEAST_DEVIATION)
+        # In adapting, a fold may hold the only images of a class. They are rightly far.
+        usual = np.any([own & np.isin(targets, targets[~own]) for own in parts], axis=0)
+        usual = usual if usual.any() else judged
+        weights = 1 / np.maximum(held_out[usual].std(axis=0), _LEAST_DEVIATION)
         scores, marked = held_out @ weights, np.zeros(len(folds), bool)
         for own in parts:
-            marked[own] = scores[own] > _threshold(scores[judged & ~own])
+            marked[own] = scores[own] > _threshold(scores[usual & ~own])
         return cls(
             [Neighbours.fit(features, targets, np.ones_like(judged)) for features in tables],
             weights,
-            _threshold(scores[judged]),
+            _threshold(scores[usual]),
             marked,
             float(marked[judged].mean()),
             without[0],
