@@ -83,7 +83,8 @@ def setting_up(
         )
     runtime_options = options.model_dump(include={"device", "threads", "scheduler", "time_limit"})
     networks = recipe.networks
-    with open_runtime(needs_torch=bool(networks), progress=progress, **runtime_options) as runtime:
+    needs_torch = any(network.needs_torch for network in networks)
+    with open_runtime(needs_torch=needs_torch, progress=progress, **runtime_options) as runtime:
         for network in progress.track(networks, total=len(networks), label="Fetching weights"):
             network.fingerprint(runtime)
         first = open_first_model(options.adapt) if options.adapt else None

@@ -1,21 +1,26 @@
 """The weights of a graph too large for one ONNX file, which lie in one file beside it."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import onnx
-import onnx_ir
 
 from ...system.ownership import hash_file
+
+if TYPE_CHECKING:
+    import onnx_ir
 
 LARGEST_GRAPH = 2 * 10**9
 """Bytes of weights. A file holds 2**31 bytes, with its operators."""
 
 
-def save_graph(model: onnx_ir.Model, path: Path) -> None:
+def save_graph(model: "onnx_ir.Model", path: Path) -> None:
     """Write a graph and, if it is too large, `weights-HASH.data` beside it.
 
     The graph holds that name, so its own hash covers the weights, and it may be renamed.
     """
+    import onnx_ir  # Slow to import, and only an export needs it.
+
     tensors = (value.const_value for value in model.graph.initializers.values())
     if sum(tensor.nbytes for tensor in tensors if tensor is not None) <= LARGEST_GRAPH:
         return onnx_ir.save(model, path, format="protobuf")

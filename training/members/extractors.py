@@ -18,6 +18,7 @@ from ...system.ownership import hash_file
 from ..cache.entries import build_once, cache_entry, reading
 from ..cache.features import CachedExtractor
 from ..data.training_data import TrainingData
+from ..hardware import using_torch
 
 if TYPE_CHECKING:
     from ..networks.frozen import FrozenNetwork
@@ -107,11 +108,12 @@ class FrozenExtractor(FixedExtractor):
     @cached_property
     def saved(self) -> Path:
         def export(folder: Path) -> None:
-            from ..networks.export import export_network
+            with using_torch():
+                from ..networks.export import export_network
 
-            network = self._build(**self._shape)
-            export_network(network, folder / "network.onnx", sample=self._data.probe_tiles)
-            (folder / "blocks.json").write_text(json.dumps(network.blocks()))
+                network = self._build(**self._shape)
+                export_network(network, folder / "network.onnx", sample=self._data.probe_tiles)
+                (folder / "blocks.json").write_text(json.dumps(network.blocks()))
 
         return build_once(cache_entry("networks", self._key), export) / "network.onnx"
 

@@ -10,9 +10,11 @@ from pydantic import Field, field_serializer, model_validator
 
 from ...features.catalog import DESCRIPTORS
 from ...system.errors import RecipeError
+from ..hardware import using_torch
 from ..networks.names import ENCODERS, LOCAL_DIR, TOPOLOGIES
 from ..runtime import Runtime
 from .base import Member
+from .fingerprints import fingerprint
 
 TOPOLOGY = r"(?P<topology>(?:hf-hub:|local-dir:(?:\w:[/\\])?)?[^:]+)"
 """timm's sources hold colons."""
@@ -22,6 +24,8 @@ class PretrainedMember(Member):
     """Its paths are never dumped, since models hold what is."""
 
     named_by: ClassVar[set[str]] = {"topology", "digest"}
+    needs_torch: ClassVar[bool] = True
+    """Whether every run loads it. Otherwise the member does so itself, for what is not cached."""
 
     topology: str
     weights: str | None = None
@@ -47,8 +51,6 @@ class PretrainedMember(Member):
 
     def fingerprint(self, runtime: Runtime) -> object:
         """Check that the network can be had, fetching it if need be, and say what defines it."""
-        from ..networks.weights import fingerprint
-
         key = self.topology, self.weights
         if key not in runtime.memo:
             runtime.memo[key] = self.topology, fingerprint(self.topology, self.weights_file)
@@ -56,9 +58,14 @@ class PretrainedMember(Member):
 
     def licence(self, runtime: Runtime) -> str | None:
         """Give what its publisher states. Of a user's own file nothing is known."""
-        from ..networks.licences import stated_licence
+        if self.weights:
+            return None
+        if self.topology in TOPOLOGIES:
+            return TOPOLOGIES[self.topology].licence
+        with using_torch():
+            from ..networks.licences import stated_licence
 
-        return None if self.weights else stated_licence(self.topology)
+            return stated_licence(self.topology)
 
     @field_serializer("topology")
     def _short_topology(self, topology: str) -> str:

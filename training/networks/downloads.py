@@ -9,7 +9,6 @@ from urllib.parse import urlparse
 
 import huggingface_hub
 from huggingface_hub.errors import GatedRepoError, RemoteEntryNotFoundError
-from torch import hub
 
 from ...system.errors import RecipeError
 
@@ -41,6 +40,8 @@ def from_hub(repository: str, filenames: Sequence[str]) -> Path:
 
 def from_url(url: str) -> Path:
     """Return the file in PyTorch's cache, checked on download against the hash in its name."""
+    from torch import hub
+
     file = Path(hub.get_dir(), "checkpoints", Path(urlparse(url).path).name)
     try:
         if not file.exists():

@@ -14,8 +14,9 @@ from .frozen import FrozenNetwork
 from .introspection import as_maps, probing
 from .licences import stated_licence
 from .names import ENCODERS, WEIGHT_FILES, Encoder, find_encoder
+from .origin import Origin
 from .topologies import TimmModule, create_network
-from .weights import fill, find_weights, hash_network
+from .weights import fill
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def describe_encoder(name: str, weights: Path | None) -> EncoderDescription:
     network, file = _load(encoder, weights)
     side = network.pretrained_cfg["input_size"][-1]
     facts = [
-        hash_network(encoder.topology or encoder.source, network, file),
+        Origin.of(network.pretrained_cfg).hash_network(encoder.topology or encoder.source, file),
         [side, encoder.topology, encoder.arguments, encoder.patch_mean],
     ]
     licence = encoder.licence or stated_licence(encoder.source)
@@ -95,6 +96,6 @@ def _load(encoder: Encoder, weights: Path | None) -> tuple[TimmModule, Path]:
     if encoder.topology and weights is None:  # A closed gate shows before the slow building.
         weights = from_hub(encoder.source.partition(":")[2], WEIGHT_FILES)
     network = create_encoder(encoder)
-    file = find_weights(encoder.source, network, weights)
+    file = Origin.of(network.pretrained_cfg).find_weights(encoder.source, weights)
     fill(network, encoder.source, file)
     return network, file

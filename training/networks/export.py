@@ -1,11 +1,7 @@
 """A network as an ONNX file, which is proved to agree with torch before it appears."""
 
 import copy
-import logging
 import tempfile
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +15,7 @@ from ...models.runtime.session import Graph
 from ...system.errors import ModelError
 from ..graphs.agreement import require_agreement
 from ..graphs.external import external_weights, save_graph
+from .silence import silence
 
 _OPSET = 20
 # Float32 rounding reaches a tenth of this, in a transformer on nearly empty tiles.
@@ -89,15 +86,3 @@ def _translate(module: nn.Module, shape: tuple[int, ...], outputs: list[str]) ->
     for value in (*graph.inputs, *graph.outputs, *graph.initializers.values()):
         value.metadata_props.clear()
     return program.model
-
-
-@contextmanager
-def silence() -> Iterator[None]:
-    """Mute the ONNX tools, whose many loggers and warnings address their own developers."""
-    level = logging.root.manager.disable
-    logging.disable(logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logging.disable(level)

@@ -8,14 +8,11 @@ import yaml
 from huggingface_hub import metadata_load
 
 from ...system.errors import RecipeError
-from .names import TOPOLOGIES
-from .topologies import has_own_files, model_file
+from .origin import has_own_files, model_file
 
 
 def stated_licence(topology: str) -> str | None:
-    """Give it for a network that can be built, or None if there is no statement."""
-    if topology in TOPOLOGIES:
-        return TOPOLOGIES[topology].licence
+    """Give it for a network that is named in timm's way, or None if there is no statement."""
     if not has_own_files(topology):
         return getattr(timm.get_pretrained_cfg(topology), "license", None)
     return _on_card(topology) or _in_configuration(topology)

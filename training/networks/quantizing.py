@@ -3,21 +3,21 @@
 import contextlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Literal
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnxruntime import quantization
 
 from ...system.errors import ModelError
 from ..graphs.external import external_weights
-from .export import silence
+from .silence import silence
 
 Scheme = Literal["dynamic", "static"]
 
 # Seven bits for weights, which no processor clips: see `models.int8.LARGEST_WEIGHT`.
-_WEIGHTS = {"per_channel": True, "reduce_range": True, "weight_type": quantization.QuantType.QInt8}
+_WEIGHTS = {"per_channel": True, "reduce_range": True}
 
 
 def scheme_for(network: Path) -> Scheme | None:
@@ -37,19 +37,24 @@ def scheme_for(network: Path) -> Scheme | None:
 
 
 def quantize_dynamic(network: Path, output: Path) -> None:
-    with _quantizing():
+    with _quantizing() as quantization:
         quantization.quantize_dynamic(
-            onnx.load(network), output, op_types_to_quantize=["MatMul"], **_WEIGHTS
+            onnx.load(network),
+            output,
+            weight_type=quantization.QuantType.QInt8,
+            op_types_to_quantize=["MatMul"],
+            **_WEIGHTS,
         )
 
 
 def quantize_static(network: Path, output: Path, tiles: Iterable[NDArray[np.float32]]) -> None:
     """Fit the ranges of activations to some (C, side, side) tiles."""
-    with _quantizing():
+    with _quantizing() as quantization:
         quantization.quantize_static(
             onnx.load(network),
             output,
             _Calibration(tiles),
+            weight_type=quantization.QuantType.QInt8,
             activation_type=quantization.QuantType.QUInt8,
             op_types_to_quantize=["Conv", "Relu", "Add", "MaxPool"],
             **_WEIGHTS,
@@ -57,17 +62,21 @@ def quantize_static(network: Path, output: Path, tiles: Iterable[NDArray[np.floa
 
 
 @contextlib.contextmanager
-def _quantizing() -> Iterator[None]:
+def _quantizing() -> Iterator[ModuleType]:
+    from onnxruntime import quantization  # Slow to import, and a cached run does without.
+
     try:
         with silence():
-            yield
+            yield quantization
     except OSError:
         raise
     except Exception as error:  # The tools' errors share no narrower base.
         raise ModelError(f"ONNX Runtime cannot quantize it: {error}") from error
 
 
-class _Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
+class _Calibration:
+    """A `CalibrationDataReader`, which is any class with `get_next`."""
+
     def __init__(self, tiles: Iterable[NDArray[np.float32]]) -> None:
         self._feeds = ({"tiles": tile[None]} for tile in tiles)
 

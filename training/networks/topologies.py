@@ -2,7 +2,6 @@
 
 import json
 from difflib import get_close_matches
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import timm
@@ -11,8 +10,8 @@ from torch import nn
 from ...system.errors import RecipeError
 from . import transformers_format
 from .classic import CLASSIC_NETWORKS
-from .downloads import from_hub
-from .names import ENCODERS, HF_HUB, LOCAL_DIR, TOPOLOGIES, local_folder
+from .names import ENCODERS, LOCAL_DIR, TOPOLOGIES
+from .origin import has_own_files, model_file
 
 # A module with timm's `pretrained_cfg`, `feature_info`, `forward_features`, `forward_head` and
 # `forward_intermediates`. timm's models share these by convention, not through a base class.
@@ -37,17 +36,6 @@ def create_network(topology: str, *, classes: int, **arguments: Any) -> TimmModu
             f"Cannot build the topology {topology!r}: {fault.rstrip('.')}. {hint}"
             "`bioensemble list topologies` shows the short names, and timm's names work too."
         ) from error
-
-
-def has_own_files(topology: str) -> bool:
-    """Tell whether a model is named, as in timm, `hf-hub:...` or `local-dir:...`."""
-    return topology.startswith((HF_HUB, LOCAL_DIR))
-
-
-def model_file(topology: str, name: str) -> Path:
-    """Find one of those files, such as config.json."""
-    folder = local_folder(topology)
-    return folder / name if folder else from_hub(topology.removeprefix(HF_HUB), [name])
 
 
 def _for_timm(topology: str) -> tuple[str, dict[str, Any]]:

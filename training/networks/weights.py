@@ -1,6 +1,5 @@
 """Pretrained weights: found, read without running code, and refused unless every layer fits."""
 
-import hashlib
 import inspect
 from pathlib import Path
 
@@ -9,58 +8,16 @@ from timm.models import clean_state_dict, load_state_dict
 from torch import Tensor
 
 from ...system.errors import RecipeError
-from .downloads import from_hub, from_url
-from .names import WEIGHT_FILES, local_folder
-from .topologies import TimmModule, configured_layers, create_network, has_own_files, model_file
+from .origin import Origin
+from .topologies import TimmModule, configured_layers, create_network
 from .transformers_format import holds_transformers_weights, timm_weights
-
-
-def fingerprint(topology: str, weights: Path | None) -> str:
-    """Check that a network can be had, downloading it if need be, and hash what defines it."""
-    network = create_network(topology, classes=2)
-    file = find_weights(topology, network, weights)
-    fill(network, topology, file)
-    return hash_network(topology, network, file)
-
-
-def hash_network(topology: str, network: TimmModule, file: Path) -> str:
-    """Hash a network's normalisation, its file of weights and any config.json."""
-    digest = hashlib.sha256(repr([network.pretrained_cfg[key] for key in ("mean", "std")]).encode())
-    for path in [file, model_file(topology, "config.json")] if has_own_files(topology) else [file]:
-        with path.open("rb") as stream:
-            digest.update(hashlib.file_digest(stream, "sha256").digest())
-    return digest.hexdigest()
 
 
 def load_network(topology: str, weights: Path | None, *, classes: int = 2) -> TimmModule:
     """Build a topology with pretrained weights in all but its last layer."""
     network = create_network(topology, classes=classes)
-    fill(network, topology, find_weights(topology, network, weights))
+    fill(network, topology, Origin.of(network.pretrained_cfg).find_weights(topology, weights))
     return network
-
-
-def find_weights(topology: str, network: TimmModule, weights: Path | None) -> Path:
-    """Give the file that the user names, or else the published one."""
-    config = network.pretrained_cfg
-    source, _, place = topology.partition(":")
-    if weights is None and (folder := local_folder(topology)):
-        files = [folder / filename for filename in WEIGHT_FILES]
-        weights = next(filter(Path.is_file, files), files[0])
-    if weights is not None:
-        if not weights.is_file():
-            raise RecipeError(
-                f"The weights of {topology} should be in {weights}, but there is no such file. "
-                "Name a .safetensors or .pth file as `weights`."
-            )
-        return weights
-    if repository := place if source == "hf-hub" else config.get("hf_hub_id"):
-        return from_hub(repository, WEIGHT_FILES)
-    if config.get("url"):
-        return from_url(config["url"])
-    raise RecipeError(
-        f"No pretrained weights are published for {topology}. "
-        "Name a file of them as `weights` in a recipe, or choose another topology."
-    )
 
 
 def fill(network: TimmModule, topology: str, file: Path) -> None:

@@ -43,7 +43,7 @@ def _train_each(
 ) -> Iterator[str | None]:
     """Train members on a worker. Give the reason for each that must be left out."""
     for member, name, data, runtime in orders:
-        needs_torch = bool(Recipe(parts=(member,)).networks)
+        needs_torch = any(network.needs_torch for network in Recipe(parts=(member,)).networks)
         try:
             with using_torch() if needs_torch else contextlib.nullcontext():
                 member.task(name, data, runtime).run(math.inf, SILENT)

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import shutil
 import subprocess
@@ -13,11 +14,12 @@ from safetensors.torch import load_file
 from torch.testing import assert_close
 
 from bioensemble.system.errors import RecipeError
+from bioensemble.training.members.fingerprints import fingerprint
 from bioensemble.training.networks import downloads
 from bioensemble.training.networks.classic import CLASSIC_NETWORKS
 from bioensemble.training.networks.encoders import describe_encoder
 from bioensemble.training.networks.names import TOPOLOGIES
-from bioensemble.training.networks.weights import fingerprint, load_network
+from bioensemble.training.networks.weights import load_network
 
 
 @pytest.fixture
@@ -95,6 +97,22 @@ def test_cached_weights_need_no_network(hub_cache, random_weights):
     file = random_weights("test_resnet")
     hub_cache("timm/test_resnet.r160_in1k", file)
     assert fingerprint("test_resnet", None) == fingerprint("test_resnet", file)
+
+
+def test_known_weights_are_hashed_afresh_without_building_the_network(
+    random_weights, tmp_path, monkeypatch
+):
+    file = Path(shutil.copy(random_weights("test_resnet"), tmp_path))
+    config = timm.get_pretrained_cfg("test_resnet")
+    digest = hashlib.sha256(repr([config.mean, config.std]).encode())
+    digest.update(hashlib.sha256(file.read_bytes()).digest())
+    assert fingerprint("test_resnet", file) == digest.hexdigest()
+    with monkeypatch.context() as patch:
+        patch.delattr(timm, "create_model")
+        assert fingerprint("test_resnet", file) == digest.hexdigest()
+    file.write_bytes(b"damaged")
+    with pytest.raises(RecipeError, match="is damaged"):
+        fingerprint("test_resnet", file)
 
 
 def test_a_repository_or_folder_brings_its_own_configuration(hub_cache, random_weights, state):

@@ -1,10 +1,9 @@
 """The members whose head is an SVM: on a descriptor, on a frozen network, or on several."""
 
-import functools
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, SerializeAsAny, model_validator
 
@@ -17,6 +16,9 @@ from ..extractors import DescriptorExtractor, FixedExtractor, FrozenExtractor
 from ..pretrained import TOPOLOGY, PretrainedMember, match_network
 from .designs import SvmRule
 from .task import SvmTask
+
+if TYPE_CHECKING:
+    from ...networks.frozen import FrozenNetwork
 
 
 class SvmMember(Member):
@@ -55,6 +57,7 @@ class FrozenMember(PretrainedMember, SvmMember):
     """A pretrained network, left as it is."""
 
     example = "frozen:resnet18"
+    needs_torch = False
 
     kind: Literal["frozen"] = "frozen"
     svm: SvmRule = "tuned"
@@ -68,10 +71,12 @@ class FrozenMember(PretrainedMember, SvmMember):
         return f"frozen:{self.network_name}"
 
     def extractor(self, data: TrainingData, runtime: Runtime) -> FixedExtractor:
+        return FrozenExtractor(self.name, (self.kind, self.fingerprint(runtime)), self._build, data)
+
+    def _build(self, **shape: int) -> "FrozenNetwork":
         from ...networks.frozen import build_frozen
 
-        build = functools.partial(build_frozen, self.topology, weights=self.weights_file)
-        return FrozenExtractor(self.name, (self.kind, self.fingerprint(runtime)), build, data)
+        return build_frozen(self.topology, weights=self.weights_file, **shape)
 
 
 def _svm_kinds() -> dict[str, type[SvmMember]]:
