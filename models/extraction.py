@@ -1,6 +1,7 @@
 """From images to features: the one path that training, scoring and serving share."""
 
 import functools
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field, replace
@@ -20,7 +21,7 @@ from ..system.process import blas
 from ..system.threads import allowed_cores, map_ahead, thread_pool
 from ..system.timing import UNTIMED, Timer
 from .aggregators import AGGREGATORS
-from .runtime.networks import GPU_TILES, Network, Tiles
+from .runtime.networks import GPU_TILES, Network, SharedTiles, Tiles
 
 Extractor = Descriptor | Network
 
@@ -52,6 +53,14 @@ class _Started:
     described: dict[int, Features] = field(default_factory=dict)
     """By the extractor's place."""
     running: dict[int, list[Future[Features]]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """Images that have been started, and the one job in which a GPU takes all of their tiles."""
+
+    images: list[_Started]
+    on_gpu: Future[dict[int, list[Features]]] | None
 
 
 def extract(
@@ -101,10 +110,13 @@ class Extraction:
         """Read images and run these extractors. A field is read once for consecutive objects."""
         read = functools.partial(self._read, extractors)
         images = map_ahead(read, self.preprocessing.opening(sources), self.pool)
-        on_gpu = any(isinstance(e, Network) and e.takes_batches for e in extractors)
+        on_gpu = _on_gpu(extractors)
         room = GPU_TILES if on_gpu else max(BATCH_TILES, _TILES_PER_CORE * allowed_cores())
-        while batch := self._finish(_up_to(room, images), extractors):
-            yield batch
+        batches = iter(lambda: self._gather(_up_to(room, images), on_gpu), None)
+        if on_gpu:  # The cores read and describe the next batch while the GPU has this one.
+            batches = (b for b, _ in itertools.pairwise(itertools.chain(batches, [None])) if b)
+        for batch in batches:
+            yield self._finish(batch, extractors)
 
     def more(self, images: Sequence[Extracted], extractors: Sequence[Extractor]) -> list[Extracted]:
         """Give the features of other extractors, for images that have been read."""
@@ -113,7 +125,8 @@ class Extraction:
             assert image.pixels is not None
             return self._start(extractors, replace(image, features=[]), image.pixels)
 
-        return self._finish(map_ahead(start, images, self.pool), extractors)
+        batch = self._gather(map_ahead(start, images, self.pool), _on_gpu(extractors))
+        return self._finish(batch, extractors) if batch else []
 
     def _read(self, extractors: Sequence[Extractor], shared: Sharing[Decoded]) -> _Started:
         name = shared.sample.name
@@ -145,29 +158,39 @@ class Extraction:
             }
         return _Started(image, tiles, described, running)
 
-    def _finish(
-        self, images: Iterator[_Started], extractors: Sequence[Extractor]
-    ) -> list[Extracted]:
+    def _gather(self, images: Iterator[_Started], on_gpu: dict[int, Network]) -> _Batch | None:
         # Images are spread over the cores already, so BLAS must not spread each one again.
         with blas().limit(limits=1):
             taken = list(images)
-            good = [started for started in taken if started.image.error is None]
-            for place, extractor in enumerate(extractors if good else []):
-                for started, rows in zip(good, self._collect(good, place, extractor), strict=True):
-                    started.image.features.append(rows)
-        return [started.image for started in taken]
+        tiles = [started.tiles for started in taken if started.image.error is None]
+        job = self.pool.submit(self._run_together, on_gpu, tiles) if on_gpu and tiles else None
+        return _Batch(taken, job) if taken else None
 
-    def _run(self, network: Network, tiles: Tiles | Sequence[Tiles]) -> Features:
+    def _finish(self, batch: _Batch, extractors: Sequence[Extractor]) -> list[Extracted]:
+        good = (started for started in batch.images if started.image.error is None)
+        with blas().limit(limits=1):
+            from_gpu = batch.on_gpu.result() if batch.on_gpu else {}
+            for number, started in enumerate(good):
+                rows = started.described | {n: each[number] for n, each in from_gpu.items()}
+                for place, jobs in started.running.items():
+                    rows[place] = np.concatenate([job.result() for job in jobs])
+                started.image.features.extend(rows[place] for place in range(len(extractors)))
+        return [started.image for started in batch.images]
+
+    def _run(self, network: Network, tiles: Tiles | SharedTiles) -> Features:
         with self.timer.stage("networks"):
             return network.features(tiles)
 
-    def _collect(self, images: list[_Started], place: int, extractor: Extractor) -> list[Features]:
-        if not isinstance(extractor, Network):
-            return [image.described[place] for image in images]
-        if extractor.takes_batches:
-            features = self._run(extractor, [tile for image in images for tile in image.tiles])
-            return np.split(features, np.cumsum([len(image.tiles) for image in images])[:-1])
-        return [np.concatenate([job.result() for job in image.running[place]]) for image in images]
+    def _run_together(
+        self, networks: dict[int, Network], images: Sequence[Tiles]
+    ) -> dict[int, list[Features]]:
+        shared = SharedTiles([tile for tiles in images for tile in tiles])
+        ends = np.cumsum(list(map(len, images)))[:-1]
+        return {place: np.split(self._run(n, shared), ends) for place, n in networks.items()}
+
+
+def _on_gpu(extractors: Sequence[Extractor]) -> dict[int, Network]:
+    return {n: e for n, e in enumerate(extractors) if isinstance(e, Network) and e.takes_batches}
 
 
 def _up_to(tiles: int, images: Iterator[_Started]) -> Iterator[_Started]:

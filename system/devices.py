@@ -1,10 +1,13 @@
 """What `auto`, `cpu` and `cuda` mean, for any library that computes."""
 
+import functools
+import logging
 import re
 from collections.abc import Callable
 from typing import Literal
 
 from .errors import DeviceError
+from .gpus import gpu_fault, list_gpus
 from .settings import settings
 
 Device = Literal["cpu", "cuda"]
@@ -18,7 +21,9 @@ _OUT_OF_MEMORY = re.compile(
 )
 
 
-def choose_device(requested: str | None, cuda_fault: Callable[[], str | None]) -> Device:
+def choose_device(
+    requested: str | None, cuda_fault: Callable[[], str | None], library: str
+) -> Device:
     """Follow `requested`, or else BIOENSEMBLE_DEVICE. `cuda_fault` says why CUDA fails, or None."""
     requested = (requested or settings().device).strip().lower()
     if requested not in ("auto", "cpu", "cuda"):
@@ -28,9 +33,17 @@ def choose_device(requested: str | None, cuda_fault: Callable[[], str | None]) -
     fault = cuda_fault()
     if fault is None:
         return "cuda"
+    fault = gpu_fault() or fault.rstrip(".")
     if requested == "cuda":
         raise DeviceError(f"CUDA was asked for but does not work: {fault}. Use --device cpu.")
+    if list_gpus():
+        _warn_once(f"There is a GPU, but {library} uses the CPU: {fault}.")
     return "cpu"
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    logging.getLogger("bioensemble").warning(message)
 
 
 def is_out_of_memory(error: BaseException) -> bool:

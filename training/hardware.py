@@ -16,7 +16,7 @@ from ..system.threads import allowed_cores
 def tuning_device(requested: str | None = None) -> Device:
     """Resolve `auto`, `cpu` or `cuda` for torch."""
     with using_torch():
-        return choose_device(requested, _cuda_fault)
+        return choose_device(requested, _cuda_fault, "torch")
 
 
 @contextlib.contextmanager
@@ -42,10 +42,10 @@ def _cuda_fault() -> str | None:
     """Try a convolution: a GPU can be listed, yet be too old for this build of torch."""
     import torch
 
+    if torch.version.cuda is None:
+        return f"torch {torch.__version__} is a build without CUDA"
     with warnings.catch_warnings(action="ignore"):
-        if not torch.cuda.is_available():
-            return "torch found no GPU"
-        try:
+        try:  # Its error says more than `is_available` would.
             ones = torch.ones(1, 1, 2, 2, device="cuda")
             torch.conv2d(ones, ones).item()
         except RuntimeError as error:

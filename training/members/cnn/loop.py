@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from ....models.runtime.session import release_gpu_memory
 from ....system.devices import Device, is_out_of_memory
 from ....system.progress import SILENT, Progress
 from ...networks.classifier import Classifier
@@ -63,6 +64,7 @@ class Tuner:
         side: int | None = None,
         loss: Loss | None = None,
     ) -> None:
+        release_gpu_memory()  # What scoring held, which torch cannot use.
         self._network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         for layer in network.modules():
             if isinstance(layer, nn.SiLU):
