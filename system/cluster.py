@@ -18,6 +18,7 @@ import distributed
 
 from .environment import environment
 from .errors import ClusterError
+from .gpus import take_own_gpu
 from .process import ignore_decoders_warnings
 from .progress import Progress
 from .settings import variable
@@ -70,7 +71,20 @@ class Surroundings:
             environment({variable("threads"): str(worker.state.nthreads), **self.settings}),
             using_threads(None),
         ):
+            take_own_gpu()
             yield
+
+
+@dataclass(frozen=True)
+class _Task:
+    """Unpickling performs it. So the scheduler gets bytes and a function of Python's own."""
+
+    surroundings: Surroundings
+    work: bytes
+    items: bytes
+
+    def __reduce__(self) -> tuple[Callable[..., object], tuple[object, ...]]:
+        return _perform, (self.surroundings, self.work, self.items)
 
 
 class Cluster(Workers):
@@ -92,7 +106,6 @@ class Cluster(Workers):
         batch: int,
         together: Callable[[T], object] | None = None,
     ) -> Iterator[R]:
-        # As bytes, so that the scheduler need not import what the work needs.
         packed = pickle.dumps((uuid.uuid4(), work))
         parts = deque(_parts(items, batch, together))
         tasks: deque[distributed.Future[list[R]]] = deque()
@@ -117,8 +130,8 @@ class Cluster(Workers):
     def _submit(self, work: bytes, items: object, workers: list[str]) -> Any:
         # Among named workers Dask picks the least busy. Else any with a spare thread might do.
         where = {"workers": workers, "allow_other_workers": True} if workers else {}
-        parcel = self._surroundings, work, pickle.dumps(items)
-        return self._client.submit(_perform, *parcel, pure=False, **where)
+        task = pickle.dumps(_Task(self._surroundings, work, pickle.dumps(items)))
+        return self._client.submit(pickle.loads, task, key=f"bioensemble-{uuid.uuid4()}", **where)
 
     def _workers(self) -> list[str]:
         workers = list(self._client.nthreads())
@@ -159,6 +172,10 @@ def _cluster_errors() -> Iterator[None]:
         raise ClusterError(
             "A task ended every worker that took it. Give the workers more memory, and repeat "
             "the command: finished work is kept."
+        ) from error
+    except ModuleNotFoundError as error:
+        raise ClusterError(
+            f"A worker cannot import {error.name}. Install the same bioensemble for every worker."
         ) from error
     except (CancelledError, OSError) as error:
         raise ClusterError(

@@ -1,4 +1,4 @@
-"""A real scheduler and two worker processes, on loopback."""
+"""A real scheduler, which cannot import bioensemble, and two worker processes, on loopback."""
 
 import contextlib
 import itertools
@@ -25,6 +25,12 @@ from bioensemble.training.graphs import external
 from bioensemble.training.members.cnn import task as cnn_task
 from bioensemble.training.members.svm import task as svm_task
 
+DASK_WITHOUT_BIOENSEMBLE = """
+import runpy, sys
+sys.modules["bioensemble"] = None
+runpy.run_module("dask", run_name="__main__")
+"""
+
 
 @pytest.fixture(scope="module")
 def dask(tmp_path_factory):
@@ -35,13 +41,13 @@ def dask(tmp_path_factory):
     variables = os.environ | {"BIOENSEMBLE_CACHE": str(folder / "unused")}
     with contextlib.ExitStack() as stack:
 
-        def start(*arguments):
-            command = [sys.executable, "-m", "dask", *arguments, *common]
+        def start(*arguments, program=("-m", "dask")):
+            command = [sys.executable, *program, *arguments, *common]
             process = stack.enter_context(subprocess.Popen(command, cwd=folder, env=variables))
             stack.callback(process.kill)
             return process
 
-        start("scheduler", "--port", "0")
+        start("scheduler", "--port", "0", program=("-c", DASK_WITHOUT_BIOENSEMBLE))
         workers = [start("worker", "--nthreads", "1", "--no-nanny") for _ in range(2)]
         with Client(scheduler_file=folder / "scheduler.json") as client:
             client.wait_for_workers(2, timeout=120)
