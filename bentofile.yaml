@@ -15,7 +15,7 @@ python:
     - nd2>=0.12
     - numba>=0.61
     - numpy>=2
-    - onnxruntime-gpu[cuda,cudnn]>=1.23; sys_platform == 'linux' and platform_machine == 'x86_64'
+    - onnxruntime-gpu[cuda,cudnn]>=1.28; sys_platform == 'linux' and platform_machine == 'x86_64'
     - onnxruntime>=1.23; sys_platform != 'linux' or platform_machine != 'x86_64'
     - pillow>=11
     - pydantic>=2.12
