@@ -99,7 +99,9 @@ def _description(model: Manifest, contents: dict[str, bytes]) -> dict[str, Any]:
         ],
         "outputs": [
             tensor(PROBABILITIES, "The probability of each class", list(model.classes)),
-            tensor(MARKS, "1 if unsure; 1 if unlike the training images", ["review", "novel"]),
+            tensor(
+                MARKS, "Above 0 if unsure, or if unlike the training images", ["review", "novel"]
+            ),
         ],
         "weights": {"onnx": file(_WEIGHTS) | {"opset_version": opset.version}},
     }
@@ -117,8 +119,8 @@ def _manual(model: Manifest) -> str:
         f"# bioensemble {model.id}",
         f"Give one whole image, in its own values ({plan.summary()}). {sizing} Do not normalise "
         "it, and switch any tiling off: the graph does both.",
-        f"`{PROBABILITIES}` has a value for each class. `{MARKS}` has `review`, which is 1 if the "
-        "model is unsure, and `novel`, which is 1 if the image is unlike the training images. "
+        f"`{PROBABILITIES}` has a value for each class. `{MARKS}` has `review`, which is above 0 if "
+        "the model is unsure, and `novel`, which is above 0 if it finds the image strange. "
         f"{DO_NOT_TRUST} then. The graph does not check an image's depth, size or channel order.",
         "## Validation",
         f"{held_out.measure} on {held_out.images:,} held-out images: {held_out.accuracy:.1%}.",

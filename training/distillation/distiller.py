@@ -41,7 +41,7 @@ from .sources import list_sources
 from .student import Course, Student
 
 NETWORK, SIDE = "mobilenetv3", 128
-_TUNING = {"tune": "late", "learning_rate": 1.5e-3, "shown": 12_000}
+TUNING = {"tune": "late", "learning_rate": 1.5e-3, "shown": 12_000}
 
 
 @library_call
@@ -136,7 +136,7 @@ class _Options(Schema):
             "epochs": self.epochs,
             "augmentation": "none" if "none" in recipe.values_of("augmentation") else "turns",
         }
-        (student,) = remember_weights(Recipe(parts=(Student(**_TUNING | own),))).members
+        (student,) = remember_weights(Recipe(parts=(Student(**TUNING | own),))).members
         assert isinstance(student, Student)
         return student
 
@@ -196,7 +196,7 @@ def _fit(student: Student, course: Course, runtime: Runtime) -> FittedEnsemble:
         raise ModelError(f"{student.name} cannot be the student: {error}.") from error
     recipe, quiet = Recipe(parts=(student,)), replace(runtime, progress=SILENT)
     # Its own features tell novel images, since a descriptor would cost as much as the network.
-    fitted = fit(recipe, course, quiet, Budget(None), lambda _, of_members: list(of_members))
+    fitted = fit(recipe, course, quiet, Budget(None), lambda _, own: list(own), stop_early=False)
 
     # Confidence is to be the chance of being right, not of agreeing with the teacher. So where
     # there is no label, it is calibrated on one that is drawn from the teacher's probabilities.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,57 +57,51 @@ def read_material(
     if not isinstance(groups, str | None):
         given = Dataset.of(listed[0].images, map(str, range(len(listed[0].images))), groups)
         listed[0] = replace(listed[0], groups=given.groups, grouping=given.grouping)
-    plan = teacher.preprocessing
-    found = _scorable(read_through(listed, plan.stack, progress, cuts=not plan.crop), teacher)
-    _say_left_out(count - sum(len(each.facts) for each in found), found, progress)
+    found = _scorable(listed, teacher, progress)
     option = groups if isinstance(groups, str) else None
     everything = _merged(_grouped(found, option, teacher.training), teacher)
+    origins = everything.origins
 
-    aside = {id(image) for s in sources for image in _chosen(s.dataset.images, s.tested)}
-    tested = np.array([id(image) in aside for image in everything.images])
-    unknown = np.ones(len(everything), bool)  # Without a record, any image may be the teacher's.
-    familiar = unknown
-    if teacher.training.digests is not None:
-        familiar = np.concatenate([trained_on(f, teacher.training.digests) for f in found])
+    familiar = np.ones(len(everything), bool)  # Without a record, any may be the teacher's.
+    if (digests := teacher.training.digests) is not None:
+        familiar = np.concatenate([trained_on(part, digests) for part in found])
+        familiar = np.isin(origins, origins[familiar])
     fair = (everything.targets != UNLABELLED) & ~familiar
-    if not tested.any():
-        tested = _set_aside(everything, fair, familiar, seed)
-    taught = _once(everything, ~np.isin(everything.origins, everything.origins[tested]))
+    aside = {
+        image for source in sources for image in compress(source.dataset.images, source.tested)
+    }
+    tested = np.array([image in aside for image in everything.images])
+    if not (tested & fair).any():
+        tested |= _set_aside(everything, fair, familiar, seed)
+    taught = _once(everything, ~np.isin(origins, origins[tested]))
     if not len(taught):
         raise DataError("Every image is in the test part, so there is none to learn from.")
     judges = _once(everything, tested & fair)
     return Material(everything.take(taught), familiar[taught], everything.take(judges))
 
 
-def _chosen(images: Sequence[object], mask: Sequence[bool]) -> list[object]:
-    return [image for image, is_chosen in zip(images, mask, strict=True) if is_chosen]
-
-
-def _scorable(parts: Sequence[Inspection], teacher: Manifest) -> list[Inspection]:
-    kept = []
-    for part in parts:
-        faults = [misfits([facts], teacher.preprocessing) for facts in part.facts]
-        good = part.take([row for row, fault in enumerate(faults) if not fault])
-        kept.append(replace(good, notes=[*(u.error for u in part.unreadable), *chain(*faults)]))
-    if not any(part.facts for part in kept):
-        first = next(chain.from_iterable(part.notes for part in kept), "there are none")
-        raise DataError(f"The teacher can score none of these images: {first}")
+def _scorable(listed: Sequence[Dataset], teacher: Manifest, progress: Progress) -> list[Inspection]:
+    """A pile of unlabelled images is seldom free of bad ones, and can spare them."""
+    plan, kept, reasons = teacher.preprocessing, [], []
+    for part in read_through(listed, plan.stack, progress, cuts=not plan.crop):
+        faults = [misfits([facts], plan) for facts in part.facts]
+        reasons += [*(each.error for each in part.unreadable), *chain.from_iterable(faults)]
+        if rows := [row for row, fault in enumerate(faults) if not fault]:
+            kept.append(part.take(rows))
+    if not kept:
+        first = f" The first: {reasons[0]}" if reasons else ""
+        raise DataError(f"The teacher can score none of these images.{first}")
+    if reasons:
+        count = counted(len(reasons), "image")
+        progress.say(f"Left out {count} that the teacher cannot score. The first: {reasons[0]}")
     return kept
-
-
-def _say_left_out(count: int, parts: Sequence[Inspection], progress: Progress) -> None:
-    if count:
-        first = next(chain.from_iterable(part.notes for part in parts))
-        progress.say(
-            f"Left out {counted(count, 'image')} that cannot be scored. The first: {first}"
-        )
 
 
 def _grouped(parts: Sequence[Inspection], asked: str | None, teacher: Training) -> list[Inspection]:
     """Group each part as asked, or as the teacher's data was, or as another part is, or unasked."""
-    grouped = {n: part for n, part in enumerate(parts) if part.facts}
+    grouped = list(parts)
     option, refusals = asked or teacher.groups_option, []
-    for number in sorted(grouped, key=lambda n: not any(parts[n].dataset.labels)):
+    for number in sorted(range(len(parts)), key=lambda n: not any(parts[n].dataset.labels)):
         part = parts[number]
         dataset, likenesses = part.dataset, [facts.likeness for facts in part.facts]
         try:
@@ -121,7 +115,7 @@ def _grouped(parts: Sequence[Inspection], asked: str | None, teacher: Training) 
         grouped[number] = replace(part, dataset=dataset)
     if asked and len(refusals) == len(grouped):
         raise refusals[0]
-    return list(grouped.values())
+    return grouped
 
 
 def _merged(parts: Sequence[Inspection], teacher: Manifest) -> CheckedDataset:

@@ -26,7 +26,7 @@ _PILLOWS_BICUBIC = {"mode": "cubic", "cubic_coeff_a": -0.5, "antialias": 1, "exc
 def one_graph(model: Manifest, files: Mapping[str, File]) -> bytes:
     """Map (N, C, Y, X) float32 images to (N, classes) probabilities and (N, 2) marks.
 
-    The marks are `review` and `novel`, as 0 or 1.
+    The marks are `review` and `novel`, each by how far it is past its threshold.
     """
     if model.weights or any(isinstance(saved, SavedDescriptor) for saved in model.extractors):
         raise ModelError(
@@ -53,10 +53,10 @@ def one_graph(model: Manifest, files: Mapping[str, File]) -> bytes:
     confidence = graph.apply("ReduceMax", probabilities, graph.whole([1]))
     novelty = run(model.novelty.graph, model.novelty.extractors)
     marks = (
-        graph.apply("Less", confidence, graph.constant(model.review_below)),
-        graph.apply("Greater", novelty, graph.constant(model.novelty.above)),
+        graph.apply("Sub", graph.constant(model.review_below), confidence),
+        graph.apply("Sub", novelty, graph.constant(model.novelty.above)),
     )
-    both = graph.apply("Concat", *(graph.cast(mark, np.float32) for mark in marks), axis=1)
+    both = graph.apply("Concat", *marks, axis=1)
     outputs = {PROBABILITIES: (probabilities, len(model.classes)), MARKS: (both, len(marks))}
     return graph.finish(model.preprocessing.channels, outputs)
 

@@ -59,5 +59,5 @@ def _frozen(
         for network in find_weights(Recipe.model_validate(model.training.recipe), Path()).networks:
             if isinstance(network, SvmMember):
                 extractor = network.extractor(data, runtime)
-                if isinstance(extractor.saved, Path):
+                if extractor.entry.exists() and isinstance(extractor.saved, Path):
                     yield hash_file(extractor.saved), extractor
