@@ -15,6 +15,7 @@ from .terminal import Bars, complain, say, show_table
 def check(
     data: p.Data,
     groups: p.Groups = None,
+    bags: p.Bags = None,
     stack: p.Stack = None,
     draw: Annotated[
         Path | None,
@@ -25,7 +26,7 @@ def check(
     """Read every image of a data set, and say what would stop or mislead training."""
     from ..training.data.findings import check
 
-    found = check(data, groups=groups, stack=stack, draw=draw, progress=Bars(), **layout)
+    found = check(data, groups=groups, bags=bags, stack=stack, draw=draw, progress=Bars(), **layout)
     trained, tested = found.classes, found.test_classes
     if tested:
         rows = [(name, trained[name], tested[name]) for name in sorted(trained | tested)]

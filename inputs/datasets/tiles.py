@@ -53,7 +53,10 @@ def with_tiles(listed: Dataset, hints: Hints, *, guessed_labels: bool = False) -
         slides, total=len(slides), label="Finding tissue"
     ):
         slide.place(size)
-    notes = keep_to_budget(slides, scoring=hints.precedent.scoring) if listed.labels else []
+    whole = (
+        not listed.labels or hints.bags or hints.precedent.of_bags
+    )  # Bags have their own budget.
+    notes = [] if whole else keep_to_budget(slides, scoring=hints.precedent.scoring)
     if left_out:
         names = list(dict.fromkeys(listed.images[row].name for row in sorted(left_out)))
         notes.append(itemise("Left out, with no classified annotation and no label", names))

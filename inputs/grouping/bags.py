@@ -8,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ...system.errors import DataError, itemise
+from ...system.errors import DataError, EmptyFieldError, itemise
 from ..datasets.dataset import Dataset
 from ..datasets.groups import describe_columns
+from ..datasets.tiles import BY_SLIDE
 from .candidates import Candidate, Standing, hash_option, is_source_column, list_candidates
 from .choice import nests
 from .copies import codes_of
 from .origins import numbered
 
-_FILES = "the files"
 _WAYS = (
     "Name a column or a part of the paths with --groups, or put the tiles in class/patient/ "
     "folders. If each image is a group, --tiles cuts it up."
@@ -38,7 +38,7 @@ def labelled_bags(
     if found := _trusted(candidates, trusted) or _vouched_for(candidates, Standing.HINTED):
         return _grouped(dataset, found)
     if _has_objects(dataset):
-        return _named(dataset, [image.name for image in dataset.images], _FILES)
+        return _by_file(dataset)
     # Words do not tell, but the labels do: few other divisions have one label to a group.
     labels, pure = codes_of(dataset.labels), dict[bytes, Candidate]()
     for candidate in candidates:
@@ -65,8 +65,9 @@ def with_one_label_each(dataset: Dataset) -> Dataset:
 
     ways = [divided(dataset.column(c.option), c.origin) for c in _source_columns(dataset)]
     if _has_objects(dataset):
-        ways.append(divided(_shortened([image.name for image in dataset.images]), _FILES))
-    if dataset.subfolders:
+        files = _by_file(dataset)
+        ways.append(divided(files.groups or (), files.grouping or ""))
+    if dataset.subfolders and all(dataset.subfolders):
         ways.append(divided(dataset.labels, "the class folders"))
     if pure := next((way for way in ways if nests(codes_of(way.groups or ()), labels)), None):
         return pure
@@ -101,13 +102,13 @@ def unlabelled_bags(
         found = _trusted(worded, trusted) or _vouched_for(worded, Standing.NAMED)
     if found:
         return _grouped(dataset, found)
+    for name in () if finest and _has_objects(dataset) else dataset.columns:
+        if is_source_column(name) or hash_option(name) == trusted:  # With a single value.
+            return dataset.grouped(name)
     if _has_objects(dataset):
-        return _named(dataset, [image.name for image in dataset.images], _FILES)
+        return _by_file(dataset)
     if not all(image.files for image in dataset.images):
         return dataset.among(["all"] * len(dataset.images))
-    for name in dataset.columns:  # Such as one with a single patient, which is no candidate.
-        if is_source_column(name) or hash_option(name) == trusted:
-            return dataset.grouped(name)
     if dataset.columns:
         raise DataError(
             "This model answers for a group of tiles, and the table names none as its training "
@@ -147,7 +148,13 @@ def _vouched_for(candidates: Sequence[Candidate], least: Standing) -> Candidate 
 
 
 def _has_objects(dataset: Dataset) -> bool:
-    return any(image.object for image in dataset.images)
+    """Whether files were cut up, into tiles or objects, or would have been had they held any."""
+    return any(s.object or isinstance(s.content, EmptyFieldError) for s in dataset.images)
+
+
+def _by_file(dataset: Dataset) -> Dataset:
+    grouping = BY_SLIDE if any(image.tile for image in dataset.images) else "the files"
+    return _named(dataset, [image.name for image in dataset.images], grouping)
 
 
 def _grouped(dataset: Dataset, candidate: Candidate) -> Dataset:

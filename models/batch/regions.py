@@ -15,17 +15,29 @@ from .geojson import draft_features, geometry_of
 
 NOVEL = "Novel*"
 """A name that ends in a star is no class to QuPath's measurements, nor to training."""
+DECIDING = "Deciding*"
 _NOVEL_COLOUR = "#404040"
 
 
-def draft_regions(draft: Path, predictions: Iterable[Prediction], classes: Sequence[str]) -> None:
-    """Each class covers its area in the table of groups. Its unsure part is named so."""
+def draft_regions(
+    draft: Path,
+    predictions: Iterable[Prediction],
+    classes: Sequence[str],
+    deciding: Sequence[Prediction] = (),
+) -> None:
+    """Each class covers its area in the table of groups. Its unsure part is named so.
+
+    Each of a bag's `deciding` tiles lies on top, as an annotation of its own.
+    """
     cells: dict[tuple[str, str], list[Box]] = defaultdict(list)
     for each in predictions:
         if isinstance(each.object, Tile) and each.label is not None:
             kind = (NOVEL, DO_NOT_TRUST) if each.novel else (each.label, "Unsure" * each.review)
             cells[kind].append(each.object.cell)
-    colours = {NOVEL: _NOVEL_COLOUR} | class_colours(classes)
+    for number, each in enumerate(deciding, start=1):
+        if each.object:
+            cells[DECIDING, f"Deciding tile {number}"].append(each.object.box)
+    colours = {NOVEL: _NOVEL_COLOUR, DECIDING: "black"} | class_colours(classes)
     features = (_feature(*kind, cells[kind], colours[kind[0]]) for kind in sorted(cells))
     draft_features(draft, features)
 

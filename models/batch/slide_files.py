@@ -61,7 +61,8 @@ class SlideFiles:
             if REGIONS in self._named:
                 from .regions import draft_regions
 
-                draft_regions(drafts[self._named[REGIONS][number]], answers, classes)
+                own = [d for d in deciding if (d.name, d.scene) == (tiles[0].name, tiles[0].scene)]
+                draft_regions(drafts[self._named[REGIONS][number]], answers, classes, own)
 
     def describe(self) -> Iterator[str]:
         others = f", and beside it one for each of the other {len(self._slides) - 1} slides"

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from scipy.stats import kruskal
 
 from ...inputs.checking.inspection import Inspection
-from ...inputs.datasets.dataset import Dataset, counted
+from ...inputs.datasets.dataset import Dataset
 from ...inputs.grouping.bags import labelled_bags, with_one_label_each
 from ...inputs.grouping.copies import codes_of, crossed, exact_copies
+from ...inputs.slides.placing import even_shares, thinned
 from ...system.arrays import Rows
 from .dataset import MAX_IMAGES, CheckedDataset, refuse_any
 
@@ -62,14 +63,9 @@ class ListedBags:
         """Find the bags, and thin the largest out until there are at `most` so many tiles."""
         dataset = labelled_bags(given, trusted=trusted)
         rows = _rows_of(with_one_label_each(dataset).groups or ())
-        sizes, random = np.sort(list(map(len, rows))), np.random.default_rng(0)
-        quota = max(
-            int(np.max((most - np.cumsum(sizes) + sizes) // np.arange(len(sizes), 0, -1))), 1
-        )
-        kept = np.sort(np.concatenate([random.permutation(own)[:quota] for own in rows]))
-        return cls(
-            dataset.take(kept.tolist()), given.grouping is None, int(sizes.sum()) - len(kept)
-        )
+        counts = even_shares(list(map(len, rows)), most)
+        kept = np.sort(np.concatenate(list(map(thinned, rows, counts)))).tolist()
+        return cls(dataset.take(kept), given.grouping is None, len(dataset.images) - len(kept))
 
     def checked(self, found: Inspection, checked: CheckedDataset) -> CheckedDataset:
         """Make each group a bag. The bags of one patient are a unit.
@@ -92,15 +88,15 @@ class ListedBags:
             sorted(set(groups) - {groups[row] for row in np.flatnonzero(own)}),
             "Every tile of these groups is in another group too. List each slide or patient once",
         )
-        lines = {
-            f"Tiles that lie in several groups, and were not learnt from: {np.sum(~own):,}.": (
-                not own.all()
-            ),
-            f"To keep to {counted(len(own), 'tile')}, {self._left_out:,} of the largest groups' "
-            "were left out at random. A very small lesion may have gone with them.": self._left_out,
-        }
-        caveats = [line for line, holds in lines.items() if holds]
-        return replace(bagged, caveats=[*checked.caveats, *caveats, *_size_caveat(bagged)])
+        caveats = [*checked.caveats, *_size_caveat(bagged)]
+        if shared := np.sum(~own):
+            caveats.append(f"Tiles that lie in several groups, and were not learnt from: {shared}.")
+        if self._left_out:
+            caveats.append(
+                f"To keep to {len(own):,} tiles, {self._left_out:,} of the largest groups' were "
+                "left out at random. A very small lesion may have gone with them."
+            )
+        return replace(bagged, caveats=caveats)
 
 
 def own_tiles(dataset: CheckedDataset) -> NDArray[np.bool_]:

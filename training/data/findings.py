@@ -12,7 +12,8 @@ from ...inputs.images.stacks import parse_stack
 from ...system.calls import library_call
 from ...system.errors import LONG_LIST, DataError
 from ...system.progress import SILENT, Progress
-from .dataset import CheckedDataset
+from .bags import ListedBags
+from .dataset import CheckedDataset, as_one_class
 from .slide_pictures import draw_slides
 from .splits import inner_folds, never_held_out
 
@@ -43,6 +44,7 @@ def check(
     *,
     labels: Iterable[object] | None = None,
     groups: str | Iterable[object] | None = None,
+    bags: bool | None = None,
     images: Where | None = None,
     path_column: str | None = None,
     label_column: str | None = None,
@@ -63,13 +65,17 @@ def check(
     """
     stack = parse_stack(stack)
     dataset = dataset_of(data, labels=labels, groups=groups, part="train", hints=Hints.of(locals()))
+    if listed := ListedBags.of(dataset) if bags else None:
+        dataset = listed.dataset
     found = inspect(dataset, stack=stack, progress=progress or SILENT)
     dataset, test, preprocessing = found.dataset, found.test_part, found.plan(stack)
-    faults = found.faults(preprocessing, most=LONG_LIST)
+    faults = (as_one_class(found) if bags else found).faults(preprocessing, most=LONG_LIST)
     notes = [*dataset.notes, dataset.groups_line(), *found.notes, *found.caveats]
     if preprocessing:
         try:
             checked = CheckedDataset.of(found)
+            checked = listed.checked(found, checked) if listed else checked
+            notes += checked.caveats[len(found.caveats) :]
             notes += never_held_out(checked, inner_folds(checked, seed=0))
         except DataError as error:
             faults.append(str(error))
@@ -77,6 +83,7 @@ def check(
     if draw is not None:
         notes.append(draw_slides(Path(draw), [dataset, *([test.dataset] if test else [])]))
     test_classes = Counter(test.dataset.labels if test else ())
+    test = as_one_class(test) if test and bags else test
     test_faults = test.faults(preprocessing, most=LONG_LIST) if test else []
     if unknown := sorted(test_classes.keys() - set(dataset.labels)):
         test_faults.append(f"Classes that are never trained on: {', '.join(map(repr, unknown))}.")

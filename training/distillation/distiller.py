@@ -88,6 +88,11 @@ def distill(
     options, hints, progress = _Options.of(locals()), Hints.of(locals()), progress or SILENT
     teacher = model if isinstance(model, Ensemble) else Ensemble.load(model, device=device)
     manifest, hints = teacher.manifest, teacher.manifest.suiting(hints)
+    if manifest.bags:
+        raise ModelError(
+            "A model of bags cannot be distilled: its answer rests on a few tiles, which a "
+            "student that agrees on nearly all tiles may still miss. Train with --preset fast."
+        )
     if (earlier := require_model_path(Path(output))) and earlier.id == teacher.id:
         raise OutputError(f"{output} holds the teacher. Name another folder for the student.")
     student = options.student(manifest)
