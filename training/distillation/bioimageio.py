@@ -119,9 +119,10 @@ def _manual(model: Manifest) -> str:
         f"# bioensemble {model.id}",
         f"Give one whole image, in its own values ({plan.summary()}). {sizing} Do not normalise "
         "it, and switch any tiling off: the graph does both.",
-        f"`{PROBABILITIES}` has a value for each class. `{MARKS}` has `review`, which is above 0 if "
-        "the model is unsure, and `novel`, which is above 0 if it finds the image strange. "
-        f"{DO_NOT_TRUST} then. The graph does not check an image's depth, size or channel order.",
+        f"`{PROBABILITIES}` has a value for each class. `{MARKS}` has `review`, above 0 if the "
+        "model is unsure, and `novel`, above 0 if the image is unlike the training images. "
+        f"{DO_NOT_TRUST} if it is novel. "
+        "The graph does not check an image's depth, size or channel order.",
         "## Validation",
         f"{held_out.measure} on {held_out.images:,} held-out images: {held_out.accuracy:.1%}.",
         *held_out.warnings,

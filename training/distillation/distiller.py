@@ -95,6 +95,11 @@ def distill(
         )
     if (earlier := require_model_path(Path(output))) and earlier.id == teacher.id:
         raise OutputError(f"{output} holds the teacher. Name another folder for the student.")
+    if manifest.bags:
+        raise ModelError(
+            "This model answers for whole groups of tiles, and a student could not keep that rule. "
+            "Distil a model that was trained without --bags."
+        )
     student = options.student(manifest)
     given = [data, *([more] if isinstance(more, str | Path) else more)]
     sources = list_sources(given, labels, manifest, hints)

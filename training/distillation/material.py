@@ -72,7 +72,8 @@ def read_material(
     }
     tested = np.array([image in aside for image in everything.images])
     if not (tested & fair).any():
-        tested |= _set_aside(everything, fair, familiar, seed)
+        rest = np.flatnonzero(~tested)
+        tested[rest] = _set_aside(everything.take(rest), fair[rest], familiar[rest], seed)
     taught = _once(everything, ~np.isin(origins, origins[tested]))
     if not len(taught):
         raise DataError("Every image is in the test part, so there is none to learn from.")

@@ -33,6 +33,8 @@ def one_graph(model: Manifest, files: Mapping[str, File]) -> bytes:
             "This model cannot be one ONNX graph, since it has descriptors or a very large "
             "network. Make a student of it with `distill`, and export that."
         )
+    if model.bags:
+        raise ModelError("This model answers for groups of tiles, and a package for single images.")
     if model.preprocessing.crop:
         raise ModelError(
             "This is a model of objects, which it cuts from their fields by their outlines. A "

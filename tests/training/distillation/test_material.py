@@ -59,7 +59,9 @@ def test_the_teachers_own_images_never_judge(read, folders, tmp_path):
         )
         ImageOps.mirror(Image.open(path)).save(copy)
     shutil.copytree(folders / "new", tmp_path / "train")
-    assert counts(read(tmp_path)) == (21, 0, 0)
+    found = read(tmp_path)
+    assert counts(found) == (17, 0, 4)
+    assert all("train" in image.content.parts for image in found.judges.images)
 
 
 def test_new_labelled_images_judge_up_to_a_fifth_of_all(read, folders):
