@@ -24,7 +24,7 @@ test: install
 
 # A wheel runs the demo and builds a bento, while a cut-down `standard` trains.
 heavy: install
-	$(PYTEST) -m heavy tests/test_packaging.py tests/training/test_presets.py
+	$(PYTEST) -m heavy tests/test_packaging.py tests/training/test_presets.py tests/training/distillation
 
 lint: install
 	rm -rf $(LINKS) && mkdir -p $(LINKS)/bioensemble
