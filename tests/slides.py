@@ -70,7 +70,7 @@ def write_ome(path, pixels, pixel_size=1.0, names=None):
 def damage(path, x, y, level=0):
     """Spoil the stored tile that holds a pixel of a level."""
     with tifffile.TiffFile(path) as file:
-        page = file.series[0].levels[level].keyframe
+        page = (file.series[0].levels if file.is_ome else file.pages)[level].keyframe
         number = y // page.tilelength * page.chunked[1] + x // page.tilewidth
         start, length = page.dataoffsets[number], page.databytecounts[number]
     with path.open("r+b") as file:

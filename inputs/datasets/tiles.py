@@ -47,16 +47,14 @@ def with_tiles(listed: Dataset, hints: Hints, *, guessed_labels: bool = False) -
     for slide in slides:
         slide.read_header()
     left_out = _settle_labels(listed, slides, guessed_labels)
-    slides = [slide for slide in slides if slide.rows[0] not in left_out]
+    every, slides = slides, [slide for slide in slides if slide.rows[0] not in left_out]
     size = choose_size(slides, hints)
     for slide in (hints.progress or SILENT).track(
         slides, total=len(slides), label="Finding tissue"
     ):
         slide.place(size)
-    whole = (
-        not listed.labels or hints.bags or hints.precedent.of_bags
-    )  # Bags have their own budget.
-    notes = [] if whole else keep_to_budget(slides, scoring=hints.precedent.scoring)
+    thinning = listed.labels and not (hints.bags or hints.precedent.of_bags)  # Bags thin their own.
+    notes = keep_to_budget(every, scoring=hints.precedent.scoring) if thinning else []
     if left_out:
         names = list(dict.fromkeys(listed.images[row].name for row in sorted(left_out)))
         notes.append(itemise("Left out, with no classified annotation and no label", names))
