@@ -23,6 +23,7 @@ from ..inputs.datasets.hints import NO_HINTS, Hints
 from ..inputs.datasets.mask_files import fields_named
 from ..inputs.datasets.objects import with_objects
 from ..inputs.datasets.tables import DELIMITERS
+from ..inputs.datasets.tiles import refusing_slides
 from ..inputs.images.fields import by_field, title_of
 from ..inputs.images.formats import HEAD_BYTES, format_of
 from ..inputs.images.info import ImageInfo
@@ -57,6 +58,9 @@ def list_samples(form: Form, *, preprocessing: Preprocessing, most_scenes: int) 
     for upload in form.images or form.channels:
         scenes += scenes_of(upload)
         _require(len(scenes), most_scenes, "scenes", "Score such files with `predict`")
+    if not (form.masks or form.boxes):
+        hints, way_out = preprocessing.suiting(NO_HINTS), "Score it with `bioensemble predict`."
+        scenes = [refusing_slides(scene, hints, way_out) for scene in scenes]
     pixels = sum(map(declared_pixels, [*scenes, *form.masks]))
     _require(pixels, limits.MAX_PIXELS, "pixels")
     texts = [mask for mask in form.masks if not format_of(_bytes(mask)[:HEAD_BYTES])] + form.boxes

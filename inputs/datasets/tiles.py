@@ -65,7 +65,7 @@ def with_tiles(listed: Dataset, hints: Hints, *, guessed_labels: bool = False) -
 
 def refusing_slides(sample: Sample, hints: Hints, way_out: str) -> Sample:
     """Where each image has one answer, a slide's is an error and never a label."""
-    whole = hints.tiles is False or sample.object
+    whole = hints.tiles is False or sample.object or hints.precedent.of_objects
     if whole or kind_of(sample, hints.precedent.longest_side) != "slide":
         return sample
     fault = f"{title_of(sample)} is a whole slide, which gets a label for each tile. {way_out}"
@@ -102,16 +102,18 @@ def _slides(
         return fields, []
     firsts, longest = [images[rows[0]] for rows in fields], hints.precedent.longest_side
     worth = glance_at(firsts, is_worth_opening)
-    found = map_ahead(lambda number: kind_of(firsts[number], longest), worth)
+    # The field of a box is larger than a model's images too, without being a slide.
+    found = map_ahead(lambda n: kind_of(firsts[n], None if firsts[n].object else longest), worth)
     kinds: dict[int, Kind] = dict(zip(worth, found, strict=True))
     for number, rows in enumerate(fields):
         if is_ours(firsts[number]) or not annotated.isdisjoint(rows):
             kinds[number] = "slide"
-    small = [firsts[n] for n, k in kinds.items() if k == "small pyramid" and not firsts[n].object]
+    doubted = "large image" if longest else "small pyramid"
+    whole = [firsts[n] for n, kind in kinds.items() if kind == doubted and not firsts[n].object]
     notes = [
-        f"Taken as one image each: {counted(len(small), 'small pyramid')}, such as {image.name}. "
+        f"Taken as one image each: {counted(len(whole), doubted)}, such as {image.name}. "
         "If they are slides, add --tiles."
-        for image in small[: not longest]
+        for image in whole[:1]
     ]
     return [fields[number] for number in sorted(kinds) if kinds[number] == "slide"], notes
 

@@ -9,12 +9,13 @@ from ..images.limits import is_too_large
 from ..images.reader import Sample
 from ..images.scenes import first_file
 
-Kind = Literal["slide", "small pyramid", "image"]
+Kind = Literal["slide", "small pyramid", "large image", "image"]
 
 LARGEST_FIELD = 4096
 """Converters make a pyramid of any field, but few cameras have a longer side than this."""
 LARGEST_CUTTING = 512
 """A scanner's own viewer saves small cuttings in the format of its slides."""
+_FAR_LARGER = 4
 
 
 def is_worth_opening(sample: Sample) -> bool:
@@ -23,8 +24,8 @@ def is_worth_opening(sample: Sample) -> bool:
 
 def kind_of(sample: Sample, longest: float | None = None) -> Kind:
     """Judge by the header. `longest` is the longest side of the images that a model takes whole."""
-    if not is_worth_opening(sample):
-        return "image"
+    if not is_worth_opening(sample):  # An uploaded MIRAX file is just a JPEG preview.
+        return "slide" if sample.name.lower().endswith(".mrxs") else "image"
     if is_from_scanner(sample.content):
         with contextlib.suppress(ImageError), sample.open_slide() as slide:
             if max(slide.info.height, slide.info.width) <= (longest or LARGEST_CUTTING):
@@ -34,7 +35,9 @@ def kind_of(sample: Sample, longest: float | None = None) -> Kind:
         info, levels = image.info, len(image.levels())
         if levels and is_too_large(info.height, info.width, info.channels):
             return "slide"
+        side = max(info.height, info.width)
         if levels > 1:
-            fits = max(info.height, info.width) <= (longest or LARGEST_FIELD)
-            return "small pyramid" if fits else "slide"
+            return "small pyramid" if side <= (longest or LARGEST_FIELD) else "slide"
+        if longest and side > _FAR_LARGER * longest:
+            return "large image"
     return "image"

@@ -20,6 +20,7 @@ from bioensemble.system.timing import Timer
 from bioensemble.training import train
 
 from ..plates import DYES, FIELDS, files_of, trained_plate
+from ..slides import picture, write_ome, write_svs
 
 BOXES = b"object;xmin;ymin;xmax;ymax\n<i>;0;0;48;48\nb;48;0;96;48\n"
 
@@ -207,3 +208,9 @@ def test_a_lone_box_is_never_passed_over_for_the_whole_image(ask, texture_model,
     assert cells(send(f"1,1,{width},{height}"), "object", "xmin") == [("1", 1)]
     reply = send("900,900,940,940")
     assert (reply.status_code, "outside the image" in reply.text) == (422, True)
+
+
+def test_a_slide_is_refused_and_never_gets_one_label(ask, texture_model, tmp_path):
+    slides = write_svs(tmp_path / "a.svs", picture()), write_ome(tmp_path / "b.tif", picture())
+    reply = ask(texture_model, images=[(path.name, path.read_bytes()) for path in slides])
+    assert (reply.status_code, reply.text.count("is a whole slide")) == (422, 2)

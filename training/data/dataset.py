@@ -140,7 +140,9 @@ def require_sound(
     if faults := (as_one_class(found) if bags else found).faults(found.plan(stack)):
         raise DataError("\n".join(faults))
     classes = len(set(found.dataset.labels))
-    samples = f"{len(found.facts)} {'objects' if found.facts[0].object else 'images'}"
+    first = found.dataset.images[0]
+    noun = "tiles" if first.tile else "objects" if first.object else "images"
+    samples = f"{len(found.facts)} {noun}"
     progress.say(f"{samples} in {classes} classes. {found.dataset.groups_line()}")
     if not bags and (copies := sum(len(names) - 1 for names in found.copy_sets())):
         progress.say(f"Copies of another image: {copies}. They stay on its side of every split.")

@@ -49,6 +49,12 @@ def inner_folds(dataset: CheckedDataset, seed: int) -> Rows:
             units = dataset.units[dataset.targets == target]
             free &= dataset.units != np.bincount(units).argmax()
     lone = [name for name, count in _units_per_class(dataset).items() if count < 2]
+    if dataset.images[0].tile:
+        raise DataError(
+            "There are too few slides or patients to hold any out and still train on every class, "
+            "as a slide's tiles stay together. Add another for the classes that come from a single "
+            f"one: {', '.join(lone) or 'none'}."
+        )
     if dataset.groups is None and dataset.has_parts:
         raise DataError(
             "There are too few files to hold any out and still train on every class, as a file's "
