@@ -14,6 +14,7 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont, ImageOps
 
 from ..inputs.images.objects import Box, Tile
 from ..inputs.images.reader import Sample
+from ..inputs.preprocessing.pixel_formats import has_transparency, on_background
 from ..inputs.slides.overview import read_overview
 from .areas import Areas
 from .pictures import FAILED_COLOUR, class_colours, picture_of, stretched
@@ -89,7 +90,10 @@ def _draw(
 ) -> bytes:
     with sample.open_slide() as slide:
         step = max(slide.info.height, slide.info.width) / _SIDE
-        plain = picture_of(stretched(read_overview(slide, step).pixels), _SIDE)
+        pixels = read_overview(slide, step).pixels
+    if not slide.info.channel_names and has_transparency(pixels):
+        pixels = on_background(pixels)
+    plain = picture_of(stretched(pixels), _SIDE)
     mapped = _painted(plain, cells, step)
     for picture, box in itertools.product((plain, mapped), _scaled(ringed, step)):
         ring = Box(*box).grown(_RING + (box[2] - box[0]) // 4)

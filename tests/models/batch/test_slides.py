@@ -7,11 +7,13 @@ from collections import Counter
 import numpy as np
 import pytest
 import shapely
+from distributed import LocalCluster
 from PIL import Image, ImageColor
 
 from bioensemble.inputs.images.objects import Box, Tile
-from bioensemble.models import Ensemble, Prediction
+from bioensemble.models import Ensemble, Prediction, slide_picture
 from bioensemble.models.areas import Areas
+from bioensemble.models.batch import scoring
 from bioensemble.models.batch.journal import Journal
 from bioensemble.models.batch.regions import draft_regions
 from bioensemble.models.pictures import class_colours
@@ -29,6 +31,7 @@ from ...slides import (
 )
 
 NEW = ["..........", "..RRRFF...", "..RRRFF..F", "..RRR....F", "..........", "RR........"]
+PIXELS = picture(NEW, seed=9)
 MM2 = (CELL / 1000) ** 2
 
 
@@ -42,7 +45,8 @@ def model(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def slide(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return write_svs(tmp_path / "new.svs", picture(NEW, seed=9))
+    monkeypatch.setattr(slide_picture, "_SIDE", 320)
+    return write_svs(tmp_path / "new.svs", PIXELS)
 
 
 def rows_of(name):
@@ -73,16 +77,16 @@ def test_a_slide_gets_a_row_for_each_tile_its_areas_and_a_picture(model, run):
     assert float(row["novel_area"]) == pytest.approx((17 - trusted.total()) * MM2)
     assert "Picture of the map: scores-map.png" in said
 
-    # The map lies under the plain slide, which is 1,100 pixels wide.
-    drawn = np.asarray(Image.open("scores-map.png"), float)[62 + 660 + 16 :, 16:]
+    # The map lies under the plain slide, at half its size.
+    drawn = np.asarray(Image.open("scores-map.png"), float)[62 + 192 + 16 :, 16:]
     colours = {n: ImageColor.getrgb(c) for n, c in class_colours(["fine", "rough"]).items()}
     for (x, y), name in cells_of(NEW).items():
-        seen = np.median(drawn[y * 110 // 64 :, x * 110 // 64 :][20:90, 20:90], axis=(0, 1))
+        seen = np.median(drawn[y // 2 :, x // 2 :][4:28, 4:28], axis=(0, 1))
         assert min(colours, key=lambda n: np.abs(seen - colours[n]).sum()) == name
 
 
 def test_twice_the_resolution_in_another_format_gives_the_same_map(model, run, tmp_path):
-    doubled = picture(NEW, seed=9).repeat(2, axis=0).repeat(2, axis=1)
+    doubled = PIXELS.repeat(2, axis=0).repeat(2, axis=1)
     write_ome(tmp_path / "fine.ome.tif", doubled, 0.5)
     run("predict", model, "new.svs", "fine.ome.tif")
     one, other = rows_of("scores-groups.csv")
@@ -132,7 +136,7 @@ def test_novel_and_unsure_tiles_are_counted_and_merged_apart(tmp_path):
 def test_a_damaged_tile_a_bare_slide_and_one_without_a_size_cost_only_themselves(model, run, slide):
     damage(slide, 3 * CELL, 2 * CELL)
     write_svs(slide.with_name("bare.svs"), picture(["." * 10] * 2))
-    write_svs(slide.with_name("unsized.svs"), picture(NEW), None)
+    write_svs(slide.with_name("unsized.svs"), PIXELS, None)
     status, said = run("predict", model, "new.svs", "bare.svs", "unsized.svs")
     assert status == 1
     assert "Give it in micrometres with --pixel-size" in said
@@ -156,6 +160,17 @@ def test_a_stopped_run_goes_on_from_its_last_tile(model, run, monkeypatch):
         run("predict", model, "new.svs")
     assert "unfinished run still hold: 5." in run("predict", model, "new.svs")[1]
     assert labels_in("scores.csv") == cells_of(NEW)
+
+
+@pytest.mark.heavy
+def test_a_cluster_shares_out_one_slide_and_gives_the_same_rows(model, run, monkeypatch):
+    monkeypatch.setattr(scoring, "IMAGES_PER_TASK", 5)
+    run("predict", model, "new.svs")
+    options = {"processes": False, "protocol": "inproc", "dashboard_address": None}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+        run("predict", model, "new.svs", "-o", "dask.csv", "--scheduler", cluster.scheduler_address)
+        assert cluster.scheduler.n_tasks == 1 + 4
+    assert rows_of("dask.csv") == rows_of("scores.csv")
 
 
 def test_the_rows_of_scores_name_the_same_tiles_again(model, run):
