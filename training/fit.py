@@ -127,7 +127,7 @@ def fit(
     novelty, extractors, novel = fit_novelty(members, dataset.targets)
 
     steps, scouts = (
-        plan_steps(fusion.recipe, members, extractors, data, runtime, budget.seconds_left)
+        plan_steps(fusion, members, extractors, data, runtime, budget.seconds_left)
         if stop_early
         else ([], {})
     )

@@ -7,6 +7,8 @@ cheap ones, makes a first answer of them at almost no cost. It has no vote in th
 import math
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from ...system.errors import ModelError
 from ..cache.features import CachedExtractor
 from ..data.training_data import TrainingData
@@ -15,6 +17,7 @@ from ..members.svm.member import JointMember, SvmMember
 from ..recipes.schema import Recipe
 from ..runtime import Runtime
 from .costs import Costs
+from .fit import FusionFit
 from .stages import Step
 from .sum_rule import scored_by_all
 
@@ -28,7 +31,7 @@ _NEXT_TO_NOTHING = 1.1
 
 
 def plan_steps(
-    recipe: Recipe,
+    fusion: FusionFit,
     members: Trained,
     first: Sequence[CachedExtractor],
     data: TrainingData,
@@ -37,7 +40,8 @@ def plan_steps(
 ) -> tuple[list[Step], Trained]:
     """Give the steps from the cheapest up, and the scout if one was trained within `seconds`.
 
-    `first` are the extractors that run on every image.
+    `first` are the extractors that run on every image. Next comes whichever member costs least
+    for its weight in the sum, which leaves the rest the least power to change the answer.
     """
     if len(scored_by_all({m: trained.held_out for m, trained in members.items()})) < FEWEST_IMAGES:
         return [], {}
@@ -53,14 +57,18 @@ def plan_steps(
     def cost(voters: Sequence[Member]) -> float:
         return costs.of([*scouts.values(), *(members[m] for m in voters)], first) / whole
 
+    def price(block: list[Member]) -> float:
+        weight = sum(fusion.sum_rule.weights[m] * np.nanstd(members[m].held_out) for m in block)
+        return (cost(voters + block) - cost(voters)) / max(float(weight), 1e-9)
+
     steps: list[Step] = []
     voters: list[Member] = []
-    waiting = _blocks(recipe)
+    waiting = _blocks(fusion.recipe)
     while waiting and (spent := cost(voters)) * _GROWTH <= 1:
-        waiting.sort(key=lambda block: cost(voters + block))
+        waiting.sort(key=price)
         is_free = cost(voters + waiting[0]) < spent * _NEXT_TO_NOTHING
         if (voters or scouts) and not is_free and all(spent >= s.cost * _GROWTH for s in steps):
-            own = recipe.rewrite({member: member for member in voters}.get)
+            own = fusion.recipe.rewrite({member: member for member in voters}.get)
             steps.append(Step(Recipe(parts=(*scouts, *own.parts)), spent))
         voters += waiting.pop(0)
     return steps, scouts
