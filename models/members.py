@@ -12,6 +12,7 @@ from .files import File, size_of
 from .manifest import Manifest, SavedDescriptor, SavedInt8
 from .runtime.networks import Network
 from .runtime.session import Graph
+from .runtime.trimming import open_network
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +79,7 @@ class Parts:
         name = self.quantized[name].graph if name in self.quantized else name
         weights = self.manifest.weights.get(name)
         beside = {weights: self._file(weights)} if weights else {}
-        return Network(self._file(name), self.device, beside)
+        return open_network(self._file(name), self.device, beside)
 
     def _file(self, name: str) -> File:
         if not self.verified:
@@ -92,7 +93,7 @@ def open_extractor(
     """`weights` holds, by name, any file in which a graph keeps its own."""
     if isinstance(saved, SavedDescriptor):
         return saved.restore()
-    return Network(saved, device, weights)
+    return open_network(saved, device, weights)
 
 
 def run_heads(heads: Sequence[Graph], features: Sequence[Features]) -> Features:
