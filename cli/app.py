@@ -1,11 +1,14 @@
 """Where `bioensemble` starts. It imports next to nothing before it has taken over Ctrl-C."""
 
+import gc
 import io
 import os
 import signal
 import sys
 from collections.abc import Sequence
 from types import FrameType
+
+from .startup import uncollected
 
 INTERRUPTED = 130
 
@@ -21,7 +24,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
             signal.signal(signal.SIGINT, _interrupt)
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
-        from .commands import run
+        with uncollected():
+            from .commands import run
 
         run(sys.argv[1:] if arguments is None else arguments)
     except KeyboardInterrupt:
@@ -29,6 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     finally:
         if ours:  # Libraries take a while to shut down.
             signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
+            gc.freeze()  # Else Python searches all that they hold for garbage, several times.
 
 
 def _interrupt(_: int, frame: FrameType | None) -> None:

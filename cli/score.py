@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from . import parameters as p
+from .startup import uncollected
 from .terminal import Bars, complain, say
 
 if TYPE_CHECKING:
@@ -37,8 +38,9 @@ def predict(
     **layout: Any,
 ) -> None:
     """Score images, and write a row for each. Repeat the command to resume after a stop."""
-    from ..inputs.datasets.hints import Hints
-    from ..models.batch.scoring import score_files
+    with uncollected():
+        from ..inputs.datasets.hints import Hints
+        from ..models.batch.scoring import score_files
 
     _, failed = score_files(
         model,

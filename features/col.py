@@ -50,7 +50,7 @@ def _moments(pixels: NDArray[np.float64]) -> NDArray[np.float64]:
         run = pixels[start : start + _LANES]
         for i in range(len(run)):
             first[i] += run[i]
-    mean = first.sum() / len(pixels)
+    mean = sum(first) / len(pixels)
     for start in range(0, len(pixels), _LANES):
         run = pixels[start : start + _LANES]
         for i in range(len(run)):
@@ -60,7 +60,7 @@ def _moments(pixels: NDArray[np.float64]) -> NDArray[np.float64]:
             third[i] += square * deviation
             fifth[i] += square * deviation * square
     n = len(pixels)
-    return np.array([mean / 255, np.sqrt(second.sum() / n), third.sum() / n, fifth.sum() / n])
+    return np.array([mean / 255, np.sqrt(sum(second) / n), sum(third) / n, sum(fifth) / n])
 
 
 @kernel

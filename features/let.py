@@ -74,7 +74,7 @@ def _standardise_and_pad(plane: NDArray[np.float64], padded: NDArray[np.float64]
     for y in range(height):
         for x in range(width):
             squares[x] += (plane[y, x] - mean) ** 2
-    deviation = np.sqrt(squares.sum() / plane.size)
+    deviation = np.sqrt(sum(squares) / plane.size)
     gain = 1 / deviation if deviation > EPSILON else 0.0
     for y in range(len(padded)):
         row, source = padded[y], plane[min(max(y - _MARGIN, 0), height - 1)]
@@ -90,7 +90,7 @@ def _mean(plane: NDArray[np.float64], width: int) -> float:
     for y in range(len(plane)):
         for x in range(width):
             totals[x] += plane[y, x]
-    return float(totals.sum()) / (len(plane) * width)
+    return float(sum(totals)) / (len(plane) * width)
 
 
 @kernel

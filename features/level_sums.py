@@ -5,8 +5,8 @@ A ratio over no pixels is 1.
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import entr
 
+from ..system.late import special
 from .compiled import kernel
 
 
@@ -57,4 +57,4 @@ def _per_pixel(sums: NDArray[np.float64], areas: NDArray[np.float64]) -> NDArray
 
 
 def _bits(shares: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.asarray(entr(shares) / np.log(2))
+    return np.asarray(special.entr(shares) / np.log(2))

@@ -63,7 +63,7 @@ class Ric:
 def _histogram(
     plane: NDArray[np.float64], neighbors: NDArray[np.int64], partners: NDArray[np.int64]
 ) -> NDArray[np.float64]:
-    margin = neighbors.max() + partners.max()
+    margin = max(neighbors.ravel()) + max(partners.ravel())
     counts = np.zeros((4, 256), np.int64)
     for top in range(0, len(plane) - 2 * margin, _BAND):
         _count_pairs(plane[top : top + _BAND + 2 * margin], neighbors, partners, margin, counts)
@@ -73,7 +73,7 @@ def _histogram(
         turned = (pair << 1 & 0b11101110) | (pair >> 3 & 0b00010001)
         histogram[_BIN_OF_PAIR[pair]] += counts[0, pair] + counts[1, pair]
         histogram[_BIN_OF_PAIR[turned]] += counts[2, pair] + counts[3, pair]
-    histogram /= histogram.sum()
+    histogram /= sum(histogram)
     return histogram
 
 
@@ -105,7 +105,7 @@ def _patterns(
     """Give each pixel's pattern facing direction k, flat. Those near an edge are meaningless."""
     pixels, width = plane.ravel(), plane.shape[1]
     offsets = neighbors[:, 0] * width + neighbors[:, 1]
-    first = offsets.max()
+    first = max(offsets)
     # Loops go over slices from index 0, or numba's test for negative indices stops vectorisation.
     centers = pixels[first:-first]
     left, ahead = pixels[first + offsets[k - 2] :], pixels[first + offsets[k] :]

@@ -3,9 +3,8 @@
 import stat
 from pathlib import Path
 
-from ftfy import guess_bytes
-
 from ..system.errors import DataError
+from ..system.late import ftfy
 
 MAX_TEXT_BYTES = 100_000_000
 
@@ -34,7 +33,7 @@ def read_bytes(path: Path) -> bytes:
 def decode_text(content: bytes, path: Path) -> tuple[str, str]:
     """Decode as `read_text` does, and name the encoding. The path is for the message."""
     try:  # Statistical detectors take short Western tables for Baltic or Cyrillic ones.
-        text, encoding = guess_bytes(content)
+        text, encoding = ftfy.guess_bytes(content)
     except UnicodeError as error:
         raise DataError(f"{path} is damaged text ({error}). Save it again as UTF-8.") from error
     if "\0" in text:

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 from pydantic import Field
-from scipy.special import softmax
 
 from ..system.arrays import Rows, Scores
+from ..system.late import special
 from ..system.schema import Schema
 from .prediction import Prediction
 
@@ -91,7 +91,7 @@ class BagRule(Schema):
             return Prediction.failed(group, "None of its tiles could be scored.")
         classes, least = list(scored[0].probabilities), np.finfo(np.float32).tiny
         logits = np.log(np.maximum([list(t.probabilities.values()) for t in scored], least))
-        probabilities = softmax(self.logits(logits))
+        probabilities = special.softmax(self.logits(logits))
         target = int(probabilities.argmax())
         pooled = [scored[row] for row in self.aggregator.pooled_for(logits, target)]
         members = {

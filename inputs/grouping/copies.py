@@ -7,10 +7,8 @@ from pathlib import PurePosixPath
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.stats import rankdata
 
+from ...system.late import csgraph, sparse, stats
 from ..spelling import loose
 from .likeness import COLOURS, Likeness
 
@@ -84,8 +82,8 @@ def joined(one: Codes, other: Codes) -> Codes:
 
 
 def _components(pairs: Codes, size: int) -> Codes:
-    links = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), shape=(size, size))
-    return np.asarray(connected_components(links, directed=False)[1], np.intp)
+    links = sparse.coo_array((np.ones(pairs.shape[1]), tuple(pairs)), shape=(size, size))
+    return np.asarray(csgraph.connected_components(links, directed=False)[1], np.intp)
 
 
 def _named_after(paths: Sequence[PurePosixPath], classes: Codes) -> list[Codes]:
@@ -112,7 +110,7 @@ def _agree(pairs: Codes, looks: NDArray[np.float32], classes: Codes) -> bool:
     pairs = pairs[:, np.unique(pairs[0], return_index=True)[1]]
     ranks, own = np.zeros((*pairs.shape, looks.shape[1])), classes[pairs[0]]
     for rows in (own == target for target in np.unique(own)):
-        ranks[:, rows] = (rankdata(looks[pairs[:, rows]], axis=1) - 0.5) / rows.sum() - 0.5
+        ranks[:, rows] = (stats.rankdata(looks[pairs[:, rows]], axis=1) - 0.5) / rows.sum() - 0.5
     correlations = ranks.prod(axis=0).sum(axis=0) / (
         np.linalg.norm(ranks, axis=1).prod(axis=0) + 1e-9
     )

@@ -11,9 +11,9 @@ import numpy as np
 import skimage
 from numpy.typing import NDArray
 from PIL.PngImagePlugin import PngImageFile
-from scipy import ndimage
 
 from ...system.errors import DataError, ImageError
+from ...system.late import ndimage
 from ..text import read_bytes
 from .errors import RefusalError, naming
 from .formats import format_of

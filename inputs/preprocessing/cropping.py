@@ -9,9 +9,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
-from scipy.ndimage import distance_transform_edt
 
 from ...system.errors import ImageError
+from ...system.late import ndimage
 from ...system.schema import Schema
 from ..images.fields import Located
 from ..images.objects import MARKERS, Box, Marker
@@ -100,7 +100,7 @@ class Crop(Schema):
         inside = found.inside(seen) if self.marker == "mask" else None
         if inside is not None and inside.any():
             cover = resampled(inside[..., None].astype(np.float32), *place.shape)[..., 0]
-            distance = distance_transform_edt(cover < cover.max() / 2)
+            distance = ndimage.distance_transform_edt(cover < cover.max() / 2)
         else:
             distance = _distances(_scaled(box.within(frame), window, scale, self.side), place)
         fading = self.context * (1 - distance / (self.reach * size * scale)).clip(min=0)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import maximum_filter
 
+from ...system.late import ndimage
 from ..images.stacks import Pixels
 
 Range = tuple[float, float]
@@ -78,7 +78,7 @@ def _over_blocks(pick: np.ufunc, plane: Pixels) -> Pixels:
 
 
 def _near(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    return np.asarray(maximum_filter(mask, SPECK_REACH)) if mask.any() else mask
+    return np.asarray(ndimage.maximum_filter(mask, SPECK_REACH)) if mask.any() else mask
 
 
 def fit_range(ranges: Sequence[Range], labels: Sequence[object] | None = None) -> Range:

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
+
+from ...system.late import ndimage
 
 Plane = NDArray[Any]
 Mask = NDArray[np.bool_]

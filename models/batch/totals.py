@@ -4,8 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from scipy.special import bdtrc
-
+from ...system.late import special
 from ..areas import Areas
 from ..prediction import DO_NOT_TRUST, Prediction, likeliest
 
@@ -71,7 +70,7 @@ class Totals:
             yield f"{what}: {self._empty}."
         usual = max(false_alarms, _LEAST_FALSE_ALARMS)
         tolerated = min(_FAR_MORE * usual, (1 + usual) / 2)
-        if self._novel and bdtrc(self._novel - 1, self.images, tolerated) < _SIGNIFICANCE:
+        if self._novel and special.bdtrc(self._novel - 1, self.images, tolerated) < _SIGNIFICANCE:
             yield (
                 f"Warning: far more images are novel than usual: {self._novel} of {self.images}, "
                 f"where about {100 * usual:.0f} % is usual. They are unlike the training images, "

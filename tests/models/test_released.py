@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -28,3 +30,18 @@ def test_a_released_model_marks_what_it_knows_to_be_outside_its_training_set():
     tile = np.asarray(Image.open(folder / "images/fine.png"))
     images = [tile, np.tile(tile, (3, 3, 1)), tile[..., 0]]
     assert [preprocessing.prepare(image).unusual for image in images] == [False, True, True]
+
+
+def test_scoring_a_file_waits_for_no_part_of_scipy(tmp_path):
+    """Importing one takes a fifth of the whole command. The first run may have to compile."""
+    script = """
+import sys
+from pathlib import Path
+from bioensemble.cli.score import predict
+predict(Path(sys.argv[1]), [Path(sys.argv[2])], Path("scores.csv"))
+print([n for n in ("special", "ndimage", "linalg", "sparse") if f"scipy.{n}" in sys.modules])
+"""
+    model, image = RELEASED / "rgb/model", RELEASED / "rgb/images/fine.png"
+    Ensemble.load(model).predict(image)
+    command = [sys.executable, "-c", script, model, image]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()[-1] == "[]"
