@@ -126,7 +126,8 @@ def throughput(
     load, directly, over_http = Load(url), [], []
     for _ in range(rounds):
         with tempfile.TemporaryDirectory() as folder, timed(directly):
-            draft_scores(Path(folder, "scores.csv"), model.stream(paths), model.classes)
+            answers = model.stream(paths, members=False)
+            draft_scores(Path(folder, "scores.csv"), answers, model.classes)
         with timed(over_http):
             load.run(cases, CLIENTS)
     direct, own, _ = 1000 * np.median(directly, axis=0) / len(paths)
@@ -204,7 +205,7 @@ def main() -> None:
             return routes(client, paths, options.rounds)
         model = Ensemble.load(options.model)
         files = {f"{number}{path.suffix}": path.read_bytes() for number, path in enumerate(paths)}
-        answers = zip(files.items(), model.stream(paths), strict=True)
+        answers = zip(files.items(), model.stream(paths, members=False), strict=True)
         cases = [case_of(client, *file, answer.probabilities) for file, answer in answers]
         if options.test == "throughput":
             return throughput(model, paths, cases, client.base_url, options.rounds)

@@ -31,7 +31,7 @@ function showImage(part, { preview, heat }, entry) {
   if (heat) part(".heat").src = heat;
   else part(".heat").parentElement.remove();
   part(".label").textContent = entry.label;
-  part(".flag").hidden = !entry.review;
+  part(".flag").hidden = !entry.review || entry.novel;
 
   const ranked = Object.entries(entry.probabilities).sort((a, b) => b[1] - a[1]);
   for (const [name, value] of ranked.slice(0, BARS_SHOWN)) {
@@ -40,6 +40,7 @@ function showImage(part, { preview, heat }, entry) {
   const votes = Object.entries(entry.members);
   const agreeing = votes.filter(([, vote]) => vote.label === entry.label).length;
   part("summary").textContent = `${agreeing} of ${votes.length} members agree`;
+  part("details").hidden = votes.length < 2;
   part("details").open = entry.review;
   for (const [name, vote] of votes) {
     addRow(part(".votes"), name, vote.label).classList.toggle("dissent", vote.label !== entry.label);

@@ -32,7 +32,7 @@ export function empty() {
 }
 
 export function offerClasses(classes) {
-  filters.label.replaceChildren(new Option("All classes", ""), ...classes.map((name) => new Option(name, name)));
+  filters.label.replaceChildren(filters.label.options[0], ...classes.map((name) => new Option(name, name)));
 }
 
 export function filter() {
@@ -61,7 +61,7 @@ function tileOf(result) {
   tile.title = [result.title, headline, remark].join("\n");
   part(".headline").textContent = headline;
   part(".remark").textContent = remark;
-  part(".name").textContent = result.title.split("/").at(-1);
+  part(".name bdi").textContent = result.title.split("/").at(-1);
   if (result.preview) Object.assign(part("img"), { src: result.preview, hidden: false });
   tile.addEventListener("click", () => open(result));
   return tile;
@@ -71,7 +71,7 @@ function aboutImage(entry) {
   if (entry.waiting) return ["waiting", "Waiting", ""];
   if (entry.error) return ["failed", "Failed", entry.error];
   if (entry.novel) return ["novel", DO_NOT_TRUST, entry.label];
-  if (entry.review) return ["review", entry.label, `${percent(entry.confidence)}: review it`];
+  if (entry.review) return ["review", entry.label, `Review: ${percent(entry.confidence)}`];
   return ["sure", entry.label, percent(entry.confidence)];
 }
 
@@ -93,6 +93,7 @@ function step(by) {
   open(shown.at((shown.indexOf(opened) + by) % shown.length));
 }
 
+filters.mark.querySelector("[value=novel]").text = `Novel: ${DO_NOT_TRUST}`;
 for (const type of ["input", "change"]) byId("filters").addEventListener(type, filter);
 byId("filters").addEventListener("submit", (event) => event.preventDefault());
 byId("previous").addEventListener("click", () => step(-1));

@@ -32,8 +32,9 @@ function report() {
   }
   const entries = grid.entries();
   const [scored, review, novel, failed] = ["scored", "review", "novel", "failed"].map((mark) => count(entries, mark));
-  const toGo = waiting ? `, ${waiting} to go` : "";
-  say("status", `${scored} scored, ${review} to review, ${novel} novel, ${failed} failed${toGo}`);
+  const counts = [`${scored} scored`, `${review} to review`, `${novel} novel`, `${failed} failed`];
+  if (waiting) counts.push(`${waiting} to go`);
+  say("status", counts.map((text) => text.replaceAll(" ", "\u00a0")).join(", "));
   Object.assign(byId("progress"), { max: jobs.length || 1, value: jobs.length - waiting, hidden: !waiting });
   document.title = waiting ? `${queue.hindrance ? "Stopped, " : ""}${waiting} to go · bioensemble` : "bioensemble";
   byId("run").hidden = byId("filters").hidden = !jobs.length;
