@@ -30,7 +30,7 @@ def test_the_python_page_runs_from_top_to_bottom(folders, tmp_path, monkeypatch)
     shutil.copytree(folders / "known", "my-images")
     shutil.copytree(folders / "new", "new-images")
     names = {}
-    exec("\n".join(examples("docs/python.md", "python")), names)
+    exec("\n".join(examples("docs/reference/python.md", "python")), names)
     truth = ["fine"] * 7 + ["medium"] * 7 + ["rough"] * 7
     assert list(names["scores"].label) == truth
     assert list(names["labels"]) == truth
@@ -40,16 +40,16 @@ def test_the_python_page_runs_from_top_to_bottom(folders, tmp_path, monkeypatch)
 
 def test_the_descriptor_example_gives_the_tables_lengths():
     names = {}
-    exec(example("docs/descriptors.md", "python"), names)
+    exec(example("docs/reference/descriptors.md", "python"), names)
     assert [len(v) / 3 for v in (*names["vectors"], names["vector"])] == [302, 604, 1280]
 
 
 def test_the_recipe_example_has_three_votes(tmp_path):
-    (tmp_path / "recipe.toml").write_text(example("docs/recipes.md", "toml"))
+    (tmp_path / "recipe.toml").write_text(example("docs/reference/recipes.md", "toml"))
     recipe = read_recipe(tmp_path / "recipe.toml")
     assert (len(recipe.parts), len(recipe.members)) == (3, 1 + 8 + 3)
 
 
 def test_every_preset_is_documented():
-    page = (ROOT / "docs/recipes.md").read_text("utf-8")
+    page = (ROOT / "docs/reference/recipes.md").read_text("utf-8")
     assert [name for name in PRESETS if f"`{name}`" not in page] == []

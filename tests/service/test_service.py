@@ -228,7 +228,7 @@ def test_generated_requests_get_the_replies_that_the_description_promises(client
 
 @pytest.mark.parametrize("language", ["sh", "python"])
 def test_the_manuals_clients_run(client, paths, tmp_path, language):
-    page = (Path(__file__).parents[2] / "docs/service.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/service.md").read_text("utf-8")
     code = re.search(rf"```{language}\n(.*?)```", page, re.DOTALL)[1]
     for name, path in {"a.png": paths[0], "b.png": paths[-1]}.items():
         (tmp_path / name).write_bytes(path.read_bytes())

@@ -33,7 +33,7 @@ from ...plates import (
     write_plate,
 )
 
-MANUAL = Path(__file__).parents[3] / "docs/scoring.md"
+MANUAL = Path(__file__).parents[3] / "docs/reference/scoring.md"
 
 
 @pytest.fixture(scope="module")
