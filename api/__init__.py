@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .training.distillation.distiller import distill
     from .training.evaluation.crossval import crossval
     from .training.evaluation.evaluate import evaluate
+    from .training.evaluation.set_cutoff import set_cutoff
     from .training.trainer import train
 
     __version__: str
@@ -35,6 +36,7 @@ __all__ = [
     "crossval",
     "distill",
     "evaluate",
+    "set_cutoff",
     "train",
 ]
 
@@ -42,7 +44,7 @@ _HOMES = {
     "BioensembleError": ".system.errors",
     **dict.fromkeys(["DescriptorTransformer", "EnsembleClassifier"], ".estimators"),
     **dict.fromkeys(["Ensemble", "Prediction", "Predictions"], ".models"),
-    **{name: f".training.evaluation.{name}" for name in ("crossval", "evaluate")},
+    **{name: f".training.evaluation.{name}" for name in ("crossval", "evaluate", "set_cutoff")},
     "check": ".training.data.findings",
     "distill": ".training.distillation.distiller",
     "train": ".training.trainer",

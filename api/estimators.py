@@ -22,6 +22,7 @@ from .inputs.preprocessing.plan import Preprocessing
 from .inputs.preprocessing.survey import survey_images
 from .inputs.spelling import tidy
 from .models.extraction import extract_all
+from .models.prediction import Prediction
 from .system.arrays import Features
 from .system.calls import library_call, scoring_call
 from .system.errors import DataError, ImageError, RecipeError
@@ -53,6 +54,9 @@ class EnsembleClassifier(ClassifierMixin, _OnImages):  # type: ignore[misc]
     time_limit: float | None = None
     seed: int | None = None
     class_order: Sequence[Any] | None = None
+    positive: Any = None
+    sensitivity: float | None = None
+    specificity: float | None = None
     stack: str | None = None
     pretrain_on: Sequence[Where] | None = None
     device: str | None = None
@@ -74,9 +78,10 @@ class EnsembleClassifier(ClassifierMixin, _OnImages):  # type: ignore[misc]
         if len(set(names)) < len(names):
             raise DataError(f"Some labels in {classes.tolist()} look alike. Spell each one way.")
         options = self.get_params()
-        if self.class_order is not None:  # The grade 1 is the label 1.0.
-            spelling = dict(zip(classes.tolist(), names, strict=True))
-            options["class_order"] = [spelling.get(grade, grade) for grade in self.class_order]
+        spelling = dict(zip(classes.tolist(), names, strict=True))  # The grade 1 is the label 1.0.
+        for key in ("class_order", "positive"):
+            if options[key] is not None and not isinstance(options[key], str):
+                options[key] = [spelling.get(c, c) for c in np.atleast_1d(options[key]).tolist()]
         with tempfile.TemporaryDirectory() as temporary:
             folder, named = Path(temporary, "model"), [names[t] for t in targets]
             # Each row of X is a sample here, even if it is named like a channel of another.
@@ -87,23 +92,28 @@ class EnsembleClassifier(ClassifierMixin, _OnImages):  # type: ignore[misc]
         self.classes_ = classes
         return self
 
-    @scoring_call
     def predict_proba(self, X: Data) -> NDArray[np.float64]:
         """Give (N, classes) in the order of `classes_`, or raise the error of any bad image."""
-        check_is_fitted(self)
-        names, rows = _names_of(self.classes_), []
-        with using_threads(self.threads):
-            for prediction in self.model_.stream(_images(X), members=False):
-                if prediction.error is not None:
-                    raise ImageError(prediction.error)
-                rows.append([prediction.probabilities[name] for name in names])
+        predictions, names = self._score(X), _names_of(self.classes_)
+        rows = [[prediction.probabilities[name] for name in names] for prediction in predictions]
         table = np.reshape(rows, (-1, len(names)))
         return np.asarray(table / table.sum(axis=1, keepdims=True))  # To 1 in double precision.
 
     def predict(self, X: Data) -> NDArray[Any]:
-        """Give each image's likeliest label."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return np.asarray(self.classes_[likeliest])
+        """Give each image's likeliest label, or the one that a cut-off decides."""
+        predictions, names = self._score(X), list(_names_of(self.classes_))
+        return np.asarray(self.classes_[[names.index(str(p.label)) for p in predictions]])
+
+    @scoring_call
+    def _score(self, X: Data) -> list[Prediction]:
+        check_is_fitted(self)
+        predictions = []
+        with using_threads(self.threads):
+            for prediction in self.model_.stream(_images(X), members=False):
+                if prediction.error is not None:
+                    raise ImageError(prediction.error)
+                predictions.append(prediction)
+        return predictions
 
 
 @dataclass(eq=False, repr=False)

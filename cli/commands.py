@@ -10,7 +10,7 @@ import typer
 from ..system.calls import own_caller
 from ..system.errors import BioensembleError
 from ..system.process import ignore_decoders_warnings
-from . import check, demo, describe, distill, explain, export, label, score, serve, train
+from . import check, cutoff, demo, describe, distill, explain, export, label, score, serve, train
 from .terminal import complain, say
 
 REFUSED = 2
@@ -22,7 +22,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _STARTING = demo.demo, label.label
-_TRAINING = check.check, train.train, train.crossval, score.evaluate, distill.distill
+_TRAINING = check.check, train.train, train.crossval, score.evaluate, cutoff.cutoff, distill.distill
 _USING = score.predict, explain.explain, export.export, serve.serve, serve.package, describe.info
 for command in (*_STARTING, *_TRAINING, *_USING):
     app.command()(command)

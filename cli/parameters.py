@@ -32,6 +32,9 @@ Model = Annotated[Path, Argument(metavar="MODEL", help="A model's folder or .zip
 ResultsFolder = Annotated[
     Path, Option("--output", "-o", help="The folder for report.html and its tables.")
 ]
+Report = Annotated[
+    Path | None, Option(metavar="DIR", help="The folder for report.html. Default: MODEL-report.")
+]
 Anonymous = Annotated[
     bool, Option("--anonymous", help="Leave pictures and file and group names out of report.html.")
 ]
@@ -101,6 +104,21 @@ PretrainOn = Annotated[
     list[Path] | None,
     Option(metavar="DATA...", help="Other data sets, on which networks are tuned first."),
 ]
+
+
+def report_beside(model: Path) -> Path:
+    return Path(f"{model.resolve() if model.name in ('', '..') else model}-report")
+
+
+def _screening(metavar: str, meaning: str) -> object:
+    return Annotated[str | None, Option(metavar=metavar, help=meaning, rich_help_panel="Screening")]
+
+
+AIM = {
+    "positive": _screening("A,B", "The class to screen for, or several. A cut-off then decides."),
+    "sensitivity": _screening("0.95", "The share of positives that the cut-off is to find."),
+    "specificity": _screening("0.95", "Or the share of negatives that it is to leave negative."),
+}
 
 
 def _layout(kind: type, metavar: str, meaning: str) -> object:

@@ -29,6 +29,8 @@ def show_held_out(manifest: Manifest) -> None:
     )
     if manifest.bags:
         say(f"A group's answer comes from {manifest.bags.aggregator.describe(manifest.classes)}.")
+    if manifest.cutoff:
+        say(manifest.cutoff.describe())
     if training.adapted_from:
         say(f"Adapted from model {training.adapted_from}. All figures are of the new lab's images.")
     if training.distillation:

@@ -25,17 +25,14 @@ _SHARED = {
     "device": p.Device,
     "threads": p.Threads,
     "scheduler": p.Scheduler,
-}
+} | p.AIM
 
 
 @p.with_options(_SHARED | p.TRAINING_LAYOUT)
 def train(
     data: p.Data,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the model.")],
-    report: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="The folder for report.html. Default: MODEL-report."),
-    ] = None,
+    report: p.Report = None,
     anonymous: p.Anonymous = False,
     **options: Any,
 ) -> None:
@@ -43,7 +40,7 @@ def train(
     from ..training.trainer import train
     from .summaries import show_held_out
 
-    report = report or Path(f"{output.resolve() if output.name in ('', '..') else output}-report")
+    report = report or p.report_beside(output)
     model = train(data, output, report=report, anonymous=anonymous, progress=Bars(), **options)
     show_held_out(model.manifest)
     say(f"Saved model {model.id} in {output}, and its report as {report / 'report.html'}")

@@ -10,6 +10,7 @@ from pydantic import Field
 from ..system.arrays import Rows, Scores
 from ..system.late import special
 from ..system.schema import Schema
+from .cutoff import Cutoff
 from .prediction import Prediction
 
 MOST_DECIDING = 8
@@ -82,7 +83,13 @@ class BagRule(Schema):
         too_many = self.aggregator.tiles is not None and size > _SIZE_RATIO * self.sizes[1]
         return size * _SIZE_RATIO >= self.sizes[0] and not too_many
 
-    def conclude(self, group: str, tiles: Sequence[Prediction], review_below: float) -> Prediction:
+    def conclude(
+        self,
+        group: str,
+        tiles: Sequence[Prediction],
+        review_below: float,
+        cutoff: Cutoff | None = None,
+    ) -> Prediction:
         """Answer for a group. The tile that was lost may be the one that mattered."""
         scored = [tile for tile in tiles if tile.label is not None]
         if not scored:
@@ -92,21 +99,17 @@ class BagRule(Schema):
         classes, least = list(scored[0].probabilities), np.finfo(np.float32).tiny
         logits = np.log(np.maximum([list(t.probabilities.values()) for t in scored], least))
         probabilities = special.softmax(self.logits(logits))
-        target = int(probabilities.argmax())
-        pooled = [scored[row] for row in self.aggregator.pooled_for(logits, target)]
         members = {
             name: self.aggregator.pool(np.array([list(t.members[name].values()) for t in scored]))
             for name in scored[0].members
         }
         lost = any(tile.label is None and not tile.empty for tile in tiles)
+        unsure = probabilities.max() < review_below or lost or not self.suits(len(scored))
+        novel = 2 * sum(tile.novel for tile in scored) >= len(scored)
+        answer = Prediction.of(group, classes, probabilities, members, review=unsure, novel=novel)
+        answer = cutoff.decide(answer) if cutoff else answer
+        target = classes.index(str(answer.label))
+        pooled = [scored[row] for row in self.aggregator.pooled_for(logits, target)]
         # A fold or a pen mark can look more like the lesion than any tissue does.
         misled = target != self.aggregator.background and all(tile.novel for tile in pooled)
-        answer = Prediction.of(
-            group,
-            classes,
-            probabilities,
-            members,
-            review=probabilities[target] < review_below or lost or not self.suits(len(scored)),
-            novel=2 * sum(tile.novel for tile in scored) >= len(scored) or misled,
-        )
-        return replace(answer, deciding=tuple(pooled[:MOST_DECIDING]))
+        return replace(answer, novel=novel or misled, deciding=tuple(pooled[:MOST_DECIDING]))

@@ -16,6 +16,7 @@ from ..system.errors import ModelError
 from ..system.schema import Schema
 from .aggregators import AGGREGATORS
 from .bags import BagRule
+from .cutoff import Cutoff
 from .files import MANIFEST as MANIFEST
 from .files import File, bytes_of, find_files, has_hash, write_zip
 
@@ -170,6 +171,8 @@ class Training(Schema):
     """What `--label-column` and `--channels` said."""
     digests: str | None = Field(default=None, repr=False)
     """Short hashes of each training image, in base 64. Format 2 has none."""
+    cutoff_digests: str = Field(default="", repr=False, exclude_if=lambda digests: not digests)
+    """The same of the images that a cut-off was set on afterwards."""
     two_rounds: bool
     """Whether networks were tuned on other data sets first."""
     held_out: HeldOut
@@ -209,6 +212,8 @@ class Manifest(Schema):
     """Heads on the members' extractors that vote in stages only."""
     bags: BagRule | None = Field(default=None, exclude_if=lambda rule: rule is None)
     """How a group's tiles give its answer. `review_below` and `held_out` are then of groups."""
+    cutoff: Cutoff | None = Field(default=None, exclude_if=lambda cutoff: cutoff is None)
+    """What decides the label in place of the highest probability: of a group, if there are bags."""
     int8: dict[GraphFile, SavedInt8] = Field(default_factory=dict)
     """By the float graph that each may replace."""
     weights: dict[GraphFile, WeightsFile] = Field(default_factory=dict)
@@ -221,18 +226,23 @@ class Manifest(Schema):
 
     @model_validator(mode="after")
     def _every_graph_has_a_hash(self) -> Self:
+        if self.used_files != set(self.files):
+            raise ValueError("the files listed are not the files used")
+        if any(max(stage.voters) >= len(self.voters) for stage in self.stages):
+            raise ValueError("a stage has an unknown voter")
+        if self.cutoff and not set(self.cutoff.positive) < set(self.classes):
+            raise ValueError("the cut-off does not divide the classes")
+        if self.aggregator not in AGGREGATORS:
+            raise ModelError(f"The aggregator {self.aggregator!r} needs a newer bioensemble.")
+        return self
+
+    @property
+    def used_files(self) -> set[str]:
         used = {self.fusion, self.novelty.graph, *(int8.graph for int8 in self.int8.values())}
         used.update(stage.fusion for stage in self.stages)
         used.update(head for voter in self.voters for head in voter.heads)
         used.update(extractor for extractor in self.extractors if isinstance(extractor, str))
-        used.update(self.weights.values())
-        if used != set(self.files):
-            raise ValueError("the files listed are not the files used")
-        if any(max(stage.voters) >= len(self.voters) for stage in self.stages):
-            raise ValueError("a stage has an unknown voter")
-        if self.aggregator not in AGGREGATORS:
-            raise ModelError(f"The aggregator {self.aggregator!r} needs a newer bioensemble.")
-        return self
+        return used | set(self.weights.values())
 
     @property
     def voters(self) -> tuple[SavedMember, ...]:

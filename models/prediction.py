@@ -133,5 +133,5 @@ def about_each(
         yield prediction.about(sample, {name: cells[row] for name, cells in columns.items()})
 
 
-def likeliest(scores: dict[str, float]) -> str:
+def likeliest(scores: Mapping[str, float]) -> str:
     return max(scores, key=scores.__getitem__)

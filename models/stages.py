@@ -108,7 +108,7 @@ class Stages:
         self, image: Extracted, probabilities: Features, votes: Mapping[int, Features], novel: bool
     ) -> Prediction:
         members = enumerate(self._manifest.members)
-        return Prediction.of(
+        prediction = Prediction.of(
             image.name,
             self._manifest.classes,
             probabilities,
@@ -116,3 +116,5 @@ class Stages:
             review=float(probabilities.max()) < self._manifest.review_below,
             novel=novel,
         )
+        cutoff = None if self._manifest.bags else self._manifest.cutoff
+        return cutoff.decide(prediction) if cutoff else prediction

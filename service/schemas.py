@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field
 
+from ..models.cutoff import Cutoff
 from ..models.ensemble import Ensemble
 from ..models.explanation import Explanation
 from ..models.local_paths import path_hider
@@ -159,6 +160,8 @@ class Description(Reply):
     """The channels and depth that it takes."""
     held_out: HeldOut
     review_below: float
+    cutoff: Cutoff | None
+    """What decides `label`, if that is not the highest probability."""
     device: Literal["cpu", "cuda"]
     int8: list[str]
     """The networks that run in int8."""
@@ -183,6 +186,7 @@ class Description(Reply):
             images=manifest.preprocessing.summary(),
             held_out=held_out,
             review_below=manifest.review_below,
+            cutoff=manifest.cutoff,
             device=model.device,
             int8=[shown(name) for name in model.int8],
         )

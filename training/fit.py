@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..models.bags import BagRule
+from ..models.cutoff import Aim, Cutoff
 from ..models.local_paths import without_folders
 from ..models.prediction import Prediction
 from ..system.arrays import Rows, Scores
@@ -14,6 +15,7 @@ from ..system.errors import RecipeError
 from .bags.fit import FittedBags
 from .bags.tasks import Search
 from .cache.features import CachedExtractor
+from .cutoff.fit import fit_cutoff
 from .data.splits import never_held_out
 from .data.training_data import TrainingData
 from .fusion.fit import CrossFitted, FusionFit, cross_fit
@@ -51,6 +53,7 @@ class FittedEnsemble:
     scouts: Mapping[Member, FittedMember] = field(default_factory=dict)
     """Those that vote only in the fusion's stages."""
     bags: BagRule | None = None
+    cutoff: Cutoff | None = None
     quantized: Mapping[Path, CachedExtractor] = field(default_factory=dict)
     """The int8 version of a network, by the entry of its float features."""
 
@@ -71,10 +74,12 @@ def fit(
     ] = novelty_extractors,
     *,
     stop_early: bool = True,
+    aim: Aim | None = None,
 ) -> FittedEnsemble:
     """Compute features, train the members, fuse them, and fit the mark for novel images.
 
-    Without `stop_early` the model gets no stages, so all its members always decide.
+    Without `stop_early` the model gets no stages, so all its members always decide. Nor does
+    it with an `aim`, since a stage is sure only of the likeliest class, not of a cut-off's side.
     """
     dataset, names, progress = data.dataset, recipe.names(), runtime.progress
     for warning in never_held_out(dataset, data.folds):
@@ -103,10 +108,15 @@ def fit(
         unusual = list(map(data.preprocessing.is_unusual, dataset.facts))
         return novelty, extractors, novelty.marked | unusual
 
+    def judge(held_out: LabelledPredictions) -> tuple[Cutoff | None, LabelledPredictions, Metrics]:
+        cutoff, held_out = fit_cutoff(aim, held_out) if aim else (None, held_out)
+        metrics = Metrics.of(held_out, ordered=dataset.ordered, split=split_lines(dataset))
+        return cutoff, held_out, metrics
+
     if dataset.bags:
         bags = FittedBags.fit(voters, searches, data)
         novelty, extractors, novel = fit_novelty(bags.members, bags.kinds)
-        held_out = bags.as_if_new(novel, names)
+        cutoff, held_out, metrics = judge(bags.as_if_new(novel, names))
         return FittedEnsemble(
             recipe=recipe,
             data=data,
@@ -116,7 +126,8 @@ def fit(
             novelty=novelty,
             novelty_extractors=extractors,
             held_out=held_out,
-            metrics=Metrics.of(held_out, ordered=dataset.ordered, split=split_lines(dataset)),
+            metrics=metrics,
+            cutoff=cutoff,
             bags=bags.final.rule,
         )
 
@@ -128,7 +139,7 @@ def fit(
 
     steps, scouts = (
         plan_steps(fusion, members, extractors, data, runtime, budget.seconds_left)
-        if stop_early
+        if stop_early and not aim
         else ([], {})
     )
     scores |= {member: scout.held_out for member, scout in scouts.items()}
@@ -138,6 +149,7 @@ def fit(
 
     crossed = cross_fit(voters, scores, dataset.targets, dataset.units, steps, novel)
     held_out = _as_if_new(crossed, {names[m]: s for m, s in own_scores.items()}, novel, data, names)
+    cutoff, held_out, metrics = judge(held_out)
     return FittedEnsemble(
         recipe=recipe,
         data=data,
@@ -147,7 +159,8 @@ def fit(
         novelty=novelty,
         novelty_extractors=extractors,
         held_out=held_out,
-        metrics=Metrics.of(held_out, ordered=dataset.ordered, split=split_lines(dataset)),
+        metrics=metrics,
+        cutoff=cutoff,
         scouts=scouts,
     )
 

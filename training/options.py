@@ -10,10 +10,12 @@ from pydantic import BeforeValidator, Field, ValidationError
 from ..inputs.datasets.hints import Precedent
 from ..inputs.images.stacks import parse_stack
 from ..inputs.spelling import tidy
+from ..models.cutoff import Aim
 from ..models.manifest import Manifest
 from ..system.errors import RecipeError
 from ..system.schema import Schema, describe_option
 from .adaptation.first_model import adapting_recipe
+from .cutoff.aim import aim_of
 from .recipes.local_weights import find_weights, remember_weights
 from .recipes.parsing import read_preset, read_recipe, recipe_of
 from .recipes.schema import Recipe
@@ -49,6 +51,7 @@ class Options(Schema):
     device: str | None = None
     threads: int | None = None
     scheduler: str | None = None
+    aim: Aim | None = None
     needs_groups: bool = False
     """Whether the model to retrain had groups, which were not named anew."""
     needs_objects: bool = False
@@ -71,10 +74,13 @@ class Options(Schema):
                 "repeat it."
             )
         try:
-            if adapt := cls(adapt=given.get("adapt")).adapt:
-                return cls(**_for_adapting(adapt, given) | given)
-            like = cls(like=given.get("like")).like
-            return cls(**(_inherited(like, given, arguments.get("labels")) if like else {}) | given)
+            named = cls(adapt=given.get("adapt"), like=given.get("like"))
+            inherited: dict[str, Any] = {}
+            if named.adapt:
+                inherited = _for_adapting(named.adapt, given)
+            elif named.like:
+                inherited = _inherited(named.like, given, arguments.get("labels"))
+            return cls(**inherited | given | {"aim": aim_of(arguments, inherited.get("aim"))})
         except ValidationError as error:
             raise RecipeError(describe_option(error)) from error
 
@@ -145,6 +151,7 @@ def _for_adapting(adapt: Path, given: Mapping[str, Any]) -> dict[str, Any]:
         "needs_objects": model.preprocessing.crop is not None,
         "precedent": model.precedent,
         "stack": model.preprocessing.stack,
+        "aim": model.cutoff,
     }
 
 
@@ -175,5 +182,6 @@ def _inherited(like: Path, given: Mapping[str, Any], labels: object) -> dict[str
         "groups_found": model.training.groups_found,
         "precedent": model.precedent,
         "stack": model.preprocessing.stack,
+        "aim": model.cutoff,
         "class_order": model.classes if model.ordered else None,
     }

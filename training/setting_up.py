@@ -4,20 +4,25 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..inputs.datasets.dataset import Dataset
 from ..inputs.preprocessing.plan import Preprocessing
+from ..models.cutoff import Aim
 from ..models.manifest import Manifest
+from ..system.arrays import Rows
 from ..system.errors import DataError
 from ..system.progress import Progress
 from .adaptation.classes import respelt, with_classes
 from .adaptation.first_model import open_first_model
 from .adaptation.folds import adaptation_folds
 from .adaptation.preprocessing import adapted_preprocessing
-from .data.bags import ListedBags
+from .cutoff.aim import among, require_cases
+from .data.bags import Bags, ListedBags
 from .data.dataset import CheckedDataset, order_classes, require_sound
 from .data.first_model import FirstModel
 from .data.pretraining import read_pretraining
-from .data.splits import inner_folds
+from .data.splits import ALWAYS_TRAIN, inner_folds
 from .data.training_data import TrainingData
 from .options import Options
 from .recipes.schema import Recipe
@@ -34,6 +39,7 @@ class Setup:
     pretraining: list[CheckedDataset]
     seed: int
     first: FirstModel | None = None
+    aim: Aim | None = None
 
     def plan(self, dataset: CheckedDataset) -> TrainingData:
         """Plan one model, on the whole data set or a part of it."""
@@ -44,6 +50,8 @@ class Setup:
         else:
             preprocessing = sized_for(self.recipe, self.runtime, dataset.fit_preprocessing())
             folds = inner_folds(dataset, self.seed)
+        if self.aim:
+            self._require_cases(self.aim, dataset, folds)
         return TrainingData(
             dataset=dataset,
             preprocessing=preprocessing,
@@ -53,6 +61,15 @@ class Setup:
             pretraining=self.pretraining,
             first=self.first,
         )
+
+    def _require_cases(self, aim: Aim, dataset: CheckedDataset, folds: Rows) -> None:
+        """A cut-off is fitted on the folds that any tuned network holds out, or else on all."""
+        bags, targets = Bags.of(dataset, folds) if dataset.bags else None, dataset.targets
+        targets, folds = (bags.targets, bags.folds) if bags else (targets, folds)
+        own = [m.held_out_fold for m in self.recipe.members if m.held_out_fold is not None]
+        held = np.isin(folds, own) if own else folds != ALWAYS_TRAIN
+        labels = (dataset.classes[target] for target in targets[held])
+        require_cases(aim, labels, "held-out groups" if bags else "held-out images")
 
 
 def sized_for(recipe: Recipe, runtime: Runtime, preprocessing: Preprocessing) -> Preprocessing:
@@ -74,7 +91,9 @@ def setting_up(
     if options.adapt:
         dataset = respelt(dataset, Manifest.read(options.adapt))
     own_order = None if options.adapt else options.class_order  # Else it is of both labs' classes.
-    order_classes(dataset, own_order)
+    classes = order_classes(dataset, own_order)
+    earlier = Manifest.read(options.adapt).classes if options.adapt else ()
+    aim = options.aim and among(options.aim, list(dict.fromkeys([*earlier, *classes])))
     if options.needs_objects and not any(image.object for image in dataset.images):
         verb, option = ("adapt", "--adapt") if options.adapt else ("retrain", "--like")
         raise DataError(
@@ -106,4 +125,4 @@ def setting_up(
             checked = with_classes(checked, first.manifest, options.class_order)
         checked = bags.checked(found, checked) if bags else checked
         pretraining = [read_pretraining(s, found, checked, progress) for s in options.pretrain_on]
-        yield Setup(recipe, runtime, checked, pretraining, options.seed, first)
+        yield Setup(recipe, runtime, checked, pretraining, options.seed, first, aim)

@@ -47,6 +47,9 @@ def train(
     time_limit: float | None = None,
     seed: int | None = None,
     class_order: Sequence[object] | None = None,
+    positive: object = None,
+    sensitivity: float | str | None = None,
+    specificity: float | str | None = None,
     stack: str | None = None,
     pretrain_on: Where | Sequence[Where] | None = None,
     report: Where | None = None,
@@ -85,6 +88,10 @@ def train(
         time_limit: In seconds. Members are shortened or left out to keep to it.
         seed: 0 by default. On one CPU, the same seed gives the same model.
         class_order: Says that the classes are grades, in this order.
+        positive: The class to screen for, or several. A cut-off then decides between them and the
+            rest. "none" drops that of `like` or `adapt`.
+        sensitivity: The share of positives that the cut-off is to find, such as 0.95.
+        specificity: In its place, the share of negatives that it is to leave negative.
         stack: The plane to take of a stack: "max", "mean", "middle" or its number.
         pretrain_on: Other data sets, on which networks are tuned first.
         report: A folder for the results on held-out images.
@@ -107,7 +114,7 @@ def train(
     with setting_up(dataset, options, progress or SILENT) as setup:
         training = setup.plan(setup.dataset)
         delegate(setup.recipe, [training], setup.runtime)
-        fitted = fit(setup.recipe, training, setup.runtime, budget)
+        fitted = fit(setup.recipe, training, setup.runtime, budget, aim=setup.aim)
         fitted = quantize(fitted, setup.runtime)
         model = save(fitted, Path(output), setup.runtime, hints)
         if report is not None:

@@ -11,7 +11,7 @@ from ...inputs.datasets.tiles import BY_SLIDE
 from ...inputs.images.fields import by_field
 from ...system.ownership import is_recorded, publishing, recorded_in, require_all_ours
 from ..file_names import name_files
-from ..groups import with_deciding_tiles
+from ..groups import conclude_group, with_deciding_tiles
 from ..manifest import Manifest
 from ..prediction import Prediction, about_each
 from . import geojson
@@ -24,7 +24,7 @@ from .totals import Totals
 from .wells import find_wells
 
 _PLATE_MAP = "plate map"
-_OF_GROUPS = ("images", "failed", "agreement")
+_OF_GROUPS = ("images", "failed")
 
 
 class Results:
@@ -122,14 +122,14 @@ class Results:
 
     def _conclude(self, journal: Journal, by_group: Mapping[str, Totals]) -> list[Prediction]:
         """Answer for each group. A rule for bags needs all its tiles, one group's at a time."""
-        rule, review_below = self._manifest.bags, self._manifest.review_below
-        if rule is None:
-            return [by_group[group].conclude(group, review_below) for group in self._groups]
+        model = self._manifest
+        if model.bags is None:
+            return [by_group[g].conclude(g, model.review_below, model.cutoff) for g in self._groups]
         tiles = defaultdict(list)
         for group, sample in zip(self._samples.groups or (), self._samples.images, strict=True):
             tiles[group].append(sample)
         return [
-            rule.conclude(group, [journal.answer(tile).about(tile) for tile in own], review_below)
+            conclude_group(model, group, [journal.answer(tile).about(tile) for tile in own])
             for group, own in tiles.items()
         ]
 
@@ -146,8 +146,8 @@ class Results:
             for row, answer in enumerate(found)
         )
         further: dict[str, Any] = {n: [getattr(each, n) for each in totals] for n in _OF_GROUPS}
-        if self._manifest.bags:  # Few tiles need show a bag's label.
-            del further["agreement"]
+        if not self._manifest.bags:  # Few tiles need show a bag's label.
+            further["agreement"] = list(map(Totals.agreement, totals, found))
         if self._samples.grouping == BY_SLIDE or any(each.areas.tissue for each in totals):
             for each in totals:
                 known = each.areas.tissue or not (each.images or each.failed)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ...system.late import special
 from ..areas import Areas
+from ..cutoff import Cutoff
 from ..prediction import DO_NOT_TRUST, Prediction, likeliest
 
 _LEAST_FALSE_ALARMS = 0.02
@@ -34,10 +35,9 @@ class Totals:
     def count(self, label: str) -> int:
         return self._labels[label]
 
-    @property
-    def agreement(self) -> float:
+    def agreement(self, answer: Prediction) -> float:
         """The share of those whose own label is the group's."""
-        return self._labels[likeliest(self._sums)] / self.images if self.images else 0.0
+        return self._labels[answer.label] / self.images if answer.label else 0.0
 
     def add(self, prediction: Prediction) -> None:
         self.areas.add(prediction)
@@ -84,11 +84,12 @@ class Totals:
                     "run `bioensemble train labels.csv --adapt MODEL -o NEW-MODEL`."
                 )
 
-    def conclude(self, group: str, review_below: float) -> Prediction:
+    def conclude(self, group: str, review_below: float, cutoff: Cutoff | None = None) -> Prediction:
         """Give the mean probabilities. A group is novel when at least half of its images are.
 
         It needs review unless it is as confident as one image must be, or its label leads the next
-        by more images than chance would give.
+        by more images than chance would give. A cut-off is one for single images, so the group
+        takes the side on which at least half of them lie.
         """
         if not self.images and not self.failed:
             return Prediction(group, empty=True)
@@ -96,6 +97,9 @@ class Totals:
             return Prediction.failed(group, "None of its images could be scored.")
         means = {name: total / self.images for name, total in self._sums.items()}
         label = likeliest(means)
+        if cutoff:
+            positives = sum(map(self.count, cutoff.positive))
+            label = cutoff.likeliest(means, positive=2 * positives >= self.images)
         own = self._labels[label]
         rival = max(self._labels[name] for name in means if name != label)
         sure = means[label] >= review_below or own - rival > 2 * math.sqrt(own + rival)

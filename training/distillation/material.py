@@ -17,7 +17,7 @@ from ...models.manifest import Manifest, Training
 from ...system.errors import DataError
 from ...system.progress import Progress
 from ..data.dataset import MAX_IMAGES, CheckedDataset
-from ..evaluation.evaluate import trained_on
+from ..evaluation.labelled_set import trained_on
 from .sources import NO_LABEL, Source
 
 UNLABELLED = -1

@@ -20,7 +20,7 @@ from ...inputs.images.reader import Sample
 from ...inputs.spelling import is_missing, loose, tidy
 from ...models.manifest import Manifest
 from ...system.errors import DataError
-from ..evaluation.evaluate import as_classes
+from ..evaluation.labelled_set import as_classes
 
 NO_LABEL = ""
 

@@ -67,6 +67,9 @@ def crossval(
     time_limit: float | None = None,
     seed: int | None = None,
     class_order: Sequence[object] | None = None,
+    positive: object = None,
+    sensitivity: float | str | None = None,
+    specificity: float | str | None = None,
     stack: str | None = None,
     pretrain_on: Where | Sequence[Where] | None = None,
     anonymous: bool = False,
@@ -109,7 +112,7 @@ def _cross_validate(setup: Setup, folds: list[str], budget: Budget) -> Evaluatio
         model = None  # The last fold's makes room for this one.
         runtime.progress.say(f"Fold {fold} ({done + 1} of {len(plans)})")
         own = budget.share(_TRAINING_SHARE / (len(plans) - done))
-        fitted = quantize(fit(setup.recipe, data, runtime, own), runtime)
+        fitted = quantize(fit(setup.recipe, data, runtime, own, aim=setup.aim), runtime)
         with scratch_folder(cache_root()) as scratch:
             model = save(fitted, scratch / "model", runtime)
         by_row.update(_score(model, fitted, setup, tested[fold]))

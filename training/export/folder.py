@@ -3,10 +3,12 @@
 import contextlib
 import re
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
+from ...models.files import File, bytes_of
 from ...models.manifest import MANIFEST, Manifest
-from ...system.atomic import clear_abandoned, require_writable, taking_turn
+from ...system.atomic import clear_abandoned, require_writable, scratch_folder, taking_turn
 from ...system.errors import ModelError, OutputError
 from ...system.ownership import hash_file
 from ..graphs.external import external_weights
@@ -53,6 +55,17 @@ class ModelWriter:
             for path in output.iterdir():
                 if path.name not in self.files and (path.name in listed or _is_our_graph(path)):
                     path.unlink(missing_ok=True)
+
+
+def write_model(manifest: Manifest, graphs: Mapping[str, File], output: Path) -> None:
+    """Save the graphs of an existing model under another manifest."""
+    output = output.resolve()
+    with scratch_folder(output if output.is_dir() else output.parent) as scratch:
+        writer = ModelWriter(scratch / "model")
+        writer.files = manifest.files
+        for name, file in (*graphs.items(), (MANIFEST, manifest.as_bytes())):
+            (writer.folder / name).write_bytes(bytes_of(file))
+        writer.publish(output)
 
 
 def require_model_path(output: Path) -> Manifest | None:

@@ -100,6 +100,7 @@ def _write_graphs(
         stages=tuple(stages),
         scouts=tuple(members[len(fitted.members) :]),
         bags=fitted.bags,
+        cutoff=fitted.cutoff,
         review_below=fitted.fusion.review_below,
         novelty=SavedNovelty(
             extractors=tuple(saved[extractor.entry] for extractor in fitted.novelty_extractors),

@@ -95,7 +95,8 @@ class LabelledPredictions:
 
     @cached_property
     def y_pred(self) -> Rows:
-        return np.asarray(self.probabilities.argmax(axis=1))
+        number: dict[str | None, int] = {name: n for n, name in enumerate(self.classes)}
+        return np.array([number[prediction.label] for prediction in self.predictions])
 
     @cached_property
     def right(self) -> NDArray[np.bool_]:
@@ -103,7 +104,7 @@ class LabelledPredictions:
 
     @cached_property
     def confidence(self) -> NDArray[np.float64]:
-        return np.asarray(self.probabilities.max(axis=1))
+        return np.array([prediction.confidence for prediction in self.predictions])
 
     @cached_property
     def review(self) -> NDArray[np.bool_]:
