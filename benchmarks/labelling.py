@@ -232,9 +232,8 @@ def time_command(folder: Path, truth: Callable[[str], str], batches: int) -> Non
                     person.answer(batch)
                     times.append(seconds)
                 assert not state["trouble"], state["trouble"]
-            print(
-                f"Next batches while preparing, up to {state['prepared']:,} images: {spread(times)}"
-            )
+            if times:
+                print(f"Next batches, with up to {state['prepared']:,} ready: {spread(times)}")
         finally:
             process.terminate()
 

@@ -35,7 +35,9 @@ class Batches:
                     "similar", choosing.similar(evidence, self._first, rows, skipped)
                 )
             case "these":
-                return self._batch("these", rows)
+                # Guesses from the first few labels of a batch would only be in the way.
+                early = len(evidence.taught) < BATCH and not evidence.model_classes
+                return self._batch("these", rows, guesses={} if early else None)
             case "suspects":
                 rest = [row for row in self._suspects if row not in skipped]
                 return self._batch("suspects", rest[:BATCH], len(rest), self._suspects)

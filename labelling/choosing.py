@@ -1,8 +1,7 @@
 """Which samples to show: varied ones, doubtful ones, like ones, or likely mislabels."""
 
-import itertools
 import warnings
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -56,7 +55,7 @@ def similar(
         return []
     distances = euclidean_distances(vectors, vectors[wanted], squared=True).min(axis=1)
     nearest = rows[free][np.argsort(distances[free], kind="stable")]
-    return list(itertools.islice(_distinct(evidence, nearest), BATCH))
+    return list(map(int, nearest[:BATCH]))
 
 
 def suspects(evidence: Evidence) -> dict[int, int]:
@@ -98,19 +97,5 @@ def _without(rows: Rows, skipped: Collection[int]) -> Rows:
 
 def _filled(evidence: Evidence, best: Rows, skipped: Collection[int]) -> list[int]:
     """Make up a batch with samples that are not ready yet, if need be."""
-    rows = itertools.chain(best, _without(evidence.unanswered, skipped))
-    return list(itertools.islice(_distinct(evidence, rows), BATCH))
-
-
-def _distinct(evidence: Evidence, rows: Iterable[int]) -> Iterator[int]:
-    """Ask once about a picture: `train` refuses copies that have different labels."""
-    facts = evidence.prepared.facts
-
-    def picture(row: int) -> object:
-        return facts[row].digest if row in facts else row
-
-    seen = {picture(row) for row, answer in evidence.answers.by_row.items() if answer.is_given}
-    for row in map(int, rows):
-        if picture(row) not in seen:
-            seen.add(picture(row))
-            yield row
+    rows = np.concatenate([best, _without(evidence.unanswered, skipped)[: 2 * BATCH]])
+    return list(dict.fromkeys(rows.tolist()))[:BATCH]

@@ -57,12 +57,21 @@ class Evidence:
 
     @cached_property
     def unanswered(self) -> Rows:
-        """Those that may be chosen, in the pool's order."""
-        free = np.ones(len(self.pool), bool)
-        answered = (row for row, answer in self.answers.by_row.items() if answer.is_given)
-        free[[*self.held_out, *answered, *self.prepared.faults]] = False
-        order = np.array(self.pool.order)
-        return np.asarray(order[free[order]])
+        """Those that may be chosen, in the pool's order.
+
+        A picture is asked about once, since `train` refuses copies that have different labels.
+        """
+        facts, rows = self.prepared.facts, []
+        answered = [row for row, answer in self.answers.by_row.items() if answer.is_given]
+        taken = {*self.held_out, *answered, *self.prepared.faults}
+        pictures = {facts[row].digest for row in taken if row in facts}
+        for row in (row for row in self.pool.order if row not in taken):
+            if row in facts:
+                if facts[row].digest in pictures:
+                    continue
+                pictures.add(facts[row].digest)
+            rows.append(row)
+        return np.array(rows, np.intp)
 
     @cached_property
     def undrawn(self) -> list[int]:

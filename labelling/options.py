@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 from ..inputs.datasets.hints import NO_HINTS, Hints
+from ..models.batch.tables import encodable
 from ..system.schema import Schema
 
 
@@ -31,4 +32,5 @@ class Options(Schema):
             "label-column": None if label_column in ("label", "truth") else label_column,
         }
         words = [w for name, value in carried.items() if value for w in (f"--{name}", str(value))]
-        return shlex.join(["bioensemble", "train", str(self.output), "-o", "my-model", *words])
+        table = encodable(str(self.output))
+        return shlex.join(["bioensemble", "train", table, "-o", "my-model", *words])

@@ -64,7 +64,7 @@ def places_in(table: Table, locator: Locator, marker: Marker | None, scenes: boo
 def real_path(file: str) -> str:
     """Resolve the folder only: a link to a file is a sample of its own."""
     folder, name = os.path.split(file)
-    return os.path.join(_real_folder(os.path.abspath(folder)), name)  # noqa: PTH100, PTH118
+    return os.path.join(_real_folder(os.path.join(os.getcwd(), folder)), name)  # noqa: PTH109, PTH118
 
 
 _real_folder = functools.lru_cache(maxsize=4096)(os.path.realpath)

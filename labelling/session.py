@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from ..inputs.datasets.dataset import counted
 from ..inputs.datasets.hints import Hints
 from ..inputs.images.stacks import parse_stack
+from ..models.batch.tables import encodable
 from ..models.manifest import Manifest
 from ..models.pictures import class_colours
 from ..system.errors import BioensembleError, DataError
@@ -119,7 +120,7 @@ class Session:
         counts = Counter(answer.label for answer in answers.by_row.values() if answer.label)
         colours = class_colours(answers.classes.names)
         return State(
-            table=self._options.output.name,
+            table=encodable(self._options.output.name),
             table_id=self.table_id,
             revision=answers.revision,
             noun=self.pool.noun,

@@ -7,7 +7,7 @@ import * as grid from "./grid.js";
 import { keep, recall } from "./kept.js";
 import * as outbox from "./outbox.js";
 
-const MOST_UNDONE = 200;
+const MOST_UNDONE = 100;
 
 const said = ({ label, unsure, rechecked }) => ({ label, unsure, rechecked });
 

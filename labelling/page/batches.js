@@ -11,8 +11,8 @@ const UNSURE = " unsure"; // No class begins with a space.
 
 const KINDS = {
   varied: {
-    title: "A varied start",
-    hint: "Add your classes. Then select pictures, and press the class or its number.",
+    title: "A varied sample",
+    hint: "Select pictures, then press a class or its number.",
   },
   doubtful: {
     title: "The ones that teach most",
@@ -31,7 +31,7 @@ const KINDS = {
   suspects: {
     tab: "check",
     title: "Likely mistakes",
-    hint: "Each looks more like the dashed class than like its label. Keep the label, or correct it.",
+    hint: "Each looks more like the dashed class than like its label. Hard cases do too, so keep or correct each.",
     empty: "No further label looks wrong, among the images that have been prepared.",
   },
   labelled: {

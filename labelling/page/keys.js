@@ -21,7 +21,7 @@ const KEYS = [
   [{ a: "selectAll", Escape: "selectNone" }, "A, Esc", "Select all that are left, or none"],
   [{ n: "next" }, "N", "Next batch"],
   [{ m: "similar" }, "M", "More like this"],
-  [{ x: "check", b: "browse" }, "X, B", "Likely mistakes; browse what is labelled"],
+  [{ x: "check", b: "browse", g: "learn" }, "X, B, G", "Likely mistakes; browse the labelled; go on labelling"],
   [{ c: "newClass", r: "rename" }, "C, R", "New class; rename this picture’s class"],
   [{ v: "view" }, "V", "Larger view"],
   [

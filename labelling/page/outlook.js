@@ -9,12 +9,12 @@ export function drawAmounts() {
   const { total, prepared, labelled, unsure, unusable, noun, trouble } = state;
   document.title = `Label · ${state.table}`;
   $("#table").textContent = state.table;
-  const doubts = unsure ? `, ${number(unsure)} unsure` : "";
+  const doubts = unsure ? `, ${number(unsure)}\u00a0unsure` : "";
   $("#counts").textContent = `${number(labelled)} of ${counted(total, noun)} labelled${doubts}`;
   $("#preparing").hidden = prepared === total || Boolean(trouble);
   $("#preparing span").textContent = prepared
-    ? `${number(prepared)} prepared for guessing. No need to wait.`
-    : "Getting ready to guess. No need to wait.";
+    ? `${number(prepared)} prepared. No need to wait.`
+    : "Preparing guesses. You can start.";
   if (prepared) $("#preparing progress").value = prepared / total;
   const faults = unusable && `${number(unusable)} cannot be used. ${state.first_fault}`;
   show("#faults", trouble ? `Preparing has stopped, so guesses are lacking. ${trouble}` : faults);

@@ -1,6 +1,7 @@
 import csv
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 from starlette.testclient import TestClient
@@ -9,6 +10,9 @@ from bioensemble.inputs.datasets.hints import Hints
 from bioensemble.labelling.options import Options
 from bioensemble.labelling.routes import application
 from bioensemble.labelling.session import Session
+
+CHUNKS = {}
+"""Of each set of images that has been prepared."""
 
 
 class Page:
@@ -21,7 +25,10 @@ class Page:
         self.session = Session(Options(images=(images,), output=table, hints=hints, **options))
         self.client = TestClient(application(self.session), base_url="http://localhost:3001")
         if prepared:
-            self.session.receive(self.session.preparation()())
+            key = *self.session.pool.ids, options.get("model")
+            if key not in CHUNKS:
+                CHUNKS[key] = list(self.session.preparation()())
+            self.session.receive(CHUNKS[key])
 
     def get(self, route):
         return self.client.get(f"/api/{route}").raise_for_status().json()
@@ -65,3 +72,26 @@ def few(tmp_path, textures):
     for name, image in zip("abcdefgh", textures({"": 8}, side=32)[0], strict=True):
         Image.fromarray(image).save(tmp_path / "images" / f"{name}.png")
     return tmp_path / "images"
+
+
+@pytest.fixture(scope="session")
+def paint():
+    """Save a noisy image of about this colour."""
+
+    def paint(path, colour):
+        random = np.random.default_rng(list(path.name.encode()))
+        pixels = random.normal(random.normal(colour, 6), 12, (32, 32, 3))
+        path.parent.mkdir(exist_ok=True)
+        Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(path)
+
+    return paint
+
+
+@pytest.fixture(scope="session")
+def painted(tmp_path_factory, paint):
+    """300 images such as red.17.png, of which few are blue."""
+    root = tmp_path_factory.mktemp("painted")
+    for channel, (name, count) in enumerate({"red": 180, "green": 105, "blue": 15}.items()):
+        for number in range(count):
+            paint(root / f"{name}.{number}.png", 90 + 80 * np.eye(3)[channel])
+    return root

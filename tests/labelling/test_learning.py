@@ -4,7 +4,6 @@ import shutil
 
 import numpy as np
 import pytest
-from PIL import Image
 from scipy.stats import binomtest
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.utils.class_weight import compute_sample_weight
@@ -12,23 +11,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from bioensemble.labelling.learner import Learner
 from bioensemble.training import train
 
-COLOURS = {"red": (170, 90, 90), "green": (90, 170, 90), "blue": (90, 90, 170)}
-
-
-def paint(path, colour, random):
-    path.parent.mkdir(exist_ok=True)
-    pixels = random.normal(random.normal(colour, 6), 12, (32, 32, 3))
-    Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(path)
-
-
-@pytest.fixture(scope="module")
-def painted(tmp_path_factory):
-    """Images such as red.17.png, of which few are blue."""
-    root, random = tmp_path_factory.mktemp("painted"), np.random.default_rng(0)
-    for name, count in {"red": 180, "green": 105, "blue": 15}.items():
-        for number in range(count):
-            paint(root / f"{name}.{number}.png", COLOURS[name], random)
-    return root
+COLOURS = "red", "green", "blue"
 
 
 def truth(title):
@@ -100,12 +83,12 @@ def test_the_random_sample_is_never_learnt_from_even_after_a_restart(open_page, 
 
 
 @pytest.mark.parametrize(("groups", "expected"), [(None, 0), ("none", 1)])
-def test_accuracy_is_measured_apart_by_patient(open_page, tmp_path, groups, expected):
+def test_accuracy_is_measured_apart_by_patient(open_page, paint, tmp_path, groups, expected):
     """Neighbouring colours have opposite classes, so only a patient's own labels tell them."""
-    random, rows = np.random.default_rng(0), ["path,label,patient"]
+    rows = ["path,label,patient"]
     for number in range(120):
         patient = number % 6
-        paint(tmp_path / "in" / f"{number}.png", [30 + 38 * patient] * 3, random)
+        paint(tmp_path / "in" / f"{number}.png", [30 + 38 * patient] * 3)
         rows.append(f"in/{number}.png,{'ab'[patient % 2]},P{patient}")
     (tmp_path / "given.csv").write_text("\n".join(rows))
     accuracy = open_page(tmp_path / "given.csv", prepared=True, groups=groups).get("outlook")[
@@ -117,7 +100,9 @@ def test_accuracy_is_measured_apart_by_patient(open_page, tmp_path, groups, expe
 
 def test_mislabels_are_shown_until_they_are_corrected_or_kept(open_page, painted, tmp_path):
     wrong = {"red.3.png": "green", "green.8.png": "blue", "blue.2.png": "red"}
-    rows = [f"{path},{wrong.get(path.name, truth(path.name))}" for path in painted.iterdir()]
+    rows = [
+        f"{path},{wrong.get(path.name, truth(path.name))}" for path in sorted(painted.iterdir())
+    ]
     (tmp_path / "given.csv").write_text("\n".join(["path,label", *rows]))
     page = open_page(tmp_path / "given.csv", prepared=True)
     found = {card["title"]: card["guess"] for card in page.batch(kind="suspects")["cards"]}
