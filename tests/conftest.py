@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -112,3 +113,38 @@ def run(capsys):
         return stop.value.code, "".join(capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def browser(tmp_path):
+    """Headless Chromium, for the scoring page and the labelling page."""
+    if not (driver := shutil.which("chromedriver")):
+        pytest.skip("Needs Chromium's driver")
+    from selenium import webdriver
+    from selenium.webdriver.support.wait import WebDriverWait
+
+    class Browser(webdriver.Chrome):
+        table = tmp_path / "scores.csv"
+
+        def find(self, selector):
+            return self.find_elements("css selector", selector)
+
+        def until(self, test):
+            WebDriverWait(self, 180, 0.1).until(lambda _: test())
+
+        def press(self, *keys):
+            webdriver.ActionChains(self).send_keys(*keys).perform()
+
+        def download(self):
+            self.table.unlink(missing_ok=True)
+            self.find("#download")[0].send_keys(webdriver.Keys.ENTER)
+            self.until(lambda: self.table.exists() and self.table.stat().st_size)
+            return self.table.read_bytes()
+
+    options = webdriver.ChromeOptions()
+    for argument in ("headless", "no-sandbox", "no-proxy-server", "disable-dev-shm-usage"):
+        options.add_argument(f"--{argument}")
+    options.add_argument("--window-size=1200,1000")
+    options.add_experimental_option("prefs", {"download.default_directory": str(tmp_path)})
+    with Browser(options, webdriver.ChromeService(driver)) as browser:
+        yield browser

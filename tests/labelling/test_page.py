@@ -1,6 +1,5 @@
 """The page in a browser, against the command itself."""
 
-import shutil
 import socket
 import subprocess
 import sys
@@ -9,14 +8,10 @@ import httpx
 import psutil
 import pytest
 from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.support.wait import WebDriverWait
 
 from bioensemble.inputs.datasets.given import read_dataset
 
-pytestmark = [
-    pytest.mark.heavy,
-    pytest.mark.skipif(not shutil.which("chromedriver"), reason="Needs Chromium's driver"),
-]
+pytestmark = pytest.mark.heavy
 
 ODD = "=<img src=x>"
 CARDS = """return [...document.querySelectorAll(".card")].map((card) => [
@@ -53,13 +48,10 @@ class Command:
 
 class Person:
     def __init__(self, browser):
-        self.browser = browser
+        self.browser, self.until = browser, browser.until
 
     def text(self, selector):
         return self.browser.find_element("css selector", selector).text
-
-    def until(self, test):
-        WebDriverWait(self.browser, 180, 0.2).until(lambda _: test())
 
     def sees(self, selector, text):
         self.until(lambda: text in self.text(selector))
@@ -79,19 +71,6 @@ class Person:
     def opens(self, url):
         self.browser.get(url)
         self.until(self.cards)
-
-
-@pytest.fixture
-def browser():
-    from selenium import webdriver
-
-    options = webdriver.ChromeOptions()
-    for argument in ("headless", "no-sandbox", "no-proxy-server", "disable-dev-shm-usage"):
-        options.add_argument(f"--{argument}")
-    with webdriver.Chrome(
-        options, webdriver.ChromeService(shutil.which("chromedriver"))
-    ) as browser:
-        yield browser
 
 
 @pytest.fixture
