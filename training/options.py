@@ -80,7 +80,8 @@ class Options(Schema):
                 inherited = _for_adapting(named.adapt, given)
             elif named.like:
                 inherited = _inherited(named.like, given, arguments.get("labels"))
-            return cls(**inherited | given | {"aim": aim_of(arguments, inherited.get("aim"))})
+            given["aim"] = aim_of(arguments, inherited.get("aim"))
+            return cls(**inherited | given)
         except ValidationError as error:
             raise RecipeError(describe_option(error)) from error
 

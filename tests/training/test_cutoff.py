@@ -117,7 +117,7 @@ def test_an_impossible_aim_is_refused(given, message):
 def smears(sick, well, seed):
     """The sick are a little brighter, and the two overlap."""
     random, labels = np.random.default_rng(seed), ["sick"] * sick + ["well"] * well
-    levels = random.normal([140 if label == "sick" else 120 for label in labels], 10)
+    levels = random.normal([148 if label == "sick" else 120 for label in labels], 10)
     noise = gaussian_filter(random.normal(0, 30, (len(labels), 32, 32, 3)), (0, 1, 1, 0))
     return list((noise + levels[:, None, None, None]).clip(0, 255).astype(np.uint8)), labels
 
@@ -141,11 +141,13 @@ SIDES = ("sick", "well")
 
 
 def test_python_and_the_command_find_the_rare_class_as_asked(screening, run, tmp_path):
-    predictions = bioensemble.Ensemble.load(screening / "model").predict(screening / "new")
+    model = bioensemble.Ensemble.load(screening / "model")
+    predictions, threshold = model.predict(screening / "new"), model.manifest.cutoff.threshold
     sensitivity, specificity = recalls(predictions)
     assert sensitivity >= 0.9
-    assert specificity >= 0.2
-    assert np.mean([p.probabilities["sick"] > 0.5 for p in predictions[:100]]) < 0.8
+    assert specificity >= 0.6
+    assert all((p.label == "sick") == (p.probabilities["sick"] >= threshold) for p in predictions)
+    assert any(p.confidence < 0.5 for p in predictions)
     run("predict", screening / "model", screening / "new", "-o", tmp_path / "scores.csv")
     rows = csv.DictReader((tmp_path / "scores.csv").read_text("utf-8-sig").splitlines())
     assert [row["label"] for row in rows] == [p.label for p in predictions]
