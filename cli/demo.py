@@ -24,7 +24,12 @@ Now try your own images, with a sub-folder for each class:
 
 
 def demo(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("bioensemble-demo"),
+    folder: Annotated[
+        Path, typer.Argument(metavar="[DIR]", help="A new folder, for the images and the results.")
+    ] = Path("bioensemble-demo"),
+    images_only: Annotated[
+        bool, typer.Option("--images-only", help="Only write the images, as for the tutorial.")
+    ] = False,
     device: p.Device = None,
 ) -> None:
     """Train, score and serve on sample micrographs, in a few minutes."""
@@ -37,6 +42,9 @@ def demo(
     images, model = folder / "images", folder / "model"
     with naming_full_disk(images):
         write_tiles(images)
+    if images_only:
+        say(f"Wrote the images in {images}")
+        return
 
     say("1. Train fine-tuned networks, a frozen network and descriptors")
     train(images / "train", model, members=_MEMBERS, epochs=4, device=device)
