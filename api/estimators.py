@@ -44,6 +44,11 @@ class EnsembleClassifier(ClassifierMixin, _OnImages):  # type: ignore[misc]
     X has an image per row: paths, arrays or PIL images, a stack of arrays, or a DataFrame with a
     `path` column. After `fit`, `classes_` has the labels in their own type, and `model_` is the
     `Ensemble`, which is held in memory. `model_.export("my-model.zip")` saves it.
+
+    Example:
+        >>> paths = sorted(Path("my-images").glob("*/*.png"))
+        >>> labels = [path.parent.name for path in paths]
+        >>> classifier = bioensemble.EnsembleClassifier(preset="fast").fit(paths, labels)
     """
 
     preset: str | None = None
@@ -68,7 +73,13 @@ class EnsembleClassifier(ClassifierMixin, _OnImages):  # type: ignore[misc]
 
     @library_call
     def fit(self, X: Data, y: ArrayLike, groups: str | Iterable[object] | None = None) -> Self:
-        """Train. `groups` has each image's patient or slide, which no inner split divides."""
+        """Train an ensemble.
+
+        Args:
+            X: The images, one to a row.
+            y: A label for each.
+            groups: Each one's patient or slide, which no inner split divides.
+        """
         from .training.trainer import train
 
         labels = validate_data(self, y=y)
@@ -121,7 +132,14 @@ class DescriptorTransformer(TransformerMixin, _OnImages):  # type: ignore[misc]
     """Turns images into the features of a descriptor, given by name or as an object.
 
     `fit` plans brightness and size as `bioensemble.train` does, so images may have any depth, and
-    lets a descriptor such as "fbsif" learn, with `seed`. `stack` chooses a stack's projection.
+    lets a descriptor such as "fbsif" learn.
+
+    Args:
+        descriptor: A name of `bioensemble list descriptors`, or an object such as `Ltp()`.
+        seed: For a descriptor that learns.
+
+    Example:
+        >>> features = bioensemble.DescriptorTransformer("ltp").fit_transform("my-images")
     """
 
     descriptor: str | Descriptor = "ltp"

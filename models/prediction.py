@@ -23,10 +23,13 @@ class Prediction:
     """Either a label with its probabilities, or the reason why there is none."""
 
     name: str
+    """The image's path, or the group's name."""
     label: str | None = None
+    """The class that it was given."""
     confidence: float | None = None
     """The probability of `label`."""
     probabilities: dict[str, float] = field(default_factory=dict)
+    """Each class's probability."""
     members: dict[str, dict[str, float]] = field(default_factory=dict, repr=False)
     """Each member's raw score for each class."""
     review: bool = False
@@ -34,12 +37,13 @@ class Prediction:
     novel: bool = False
     """Whether the image is unlike the training set or only partly seen, whatever the label."""
     error: str | None = None
+    """Why there is no label."""
     scene: str | None = field(default=None, repr=False)
     """Its name, in a file of several."""
     object: Object | None = field(default=None, repr=False)
     """Its `name` and `box`, if this is one object in a field."""
     channel_files: dict[str, str] = field(default_factory=dict, repr=False)
-    """By channel, for an image of a file per channel."""
+    """Each channel's file, for an image of a file per channel."""
     columns: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
     """The other cells of its row, if it came from a table."""
     empty: bool = field(default=False, repr=False)

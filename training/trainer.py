@@ -65,14 +65,14 @@ def train(
         data: A folder with a sub-folder per class; a table or DataFrame with `path` and `label`;
             or paths, PIL images or (Y, X[, C]) arrays, which `labels` goes with.
         output: The folder for the model.
-        labels: One for each image.
-        groups: What no split may divide: a column or several ("plate,well"), a regular expression
-            whose first bracket is taken from each path, "none", or one group for each image.
-            By default they are found.
+        labels: With a list or a stack of images, one label for each.
+        groups: The patient, animal or plate of each image: a column or several ("plate,well"), a
+            regular expression whose first bracket is taken from each path, "none", or a list with
+            one for each image. By default they are found.
         bags: The label belongs to the group, and need not show in each of its tiles.
         images: The folder that holds a table's images, at any depth.
         path_column: The table's column of files, where that is not found unasked.
-        label_column: Likewise, its column of classes.
+        label_column: The table's column of classes, where that is not found unasked.
         channels: A regular expression whose bracket is the channel in a file's name.
         masks: A folder with a mask for each image. Each object in it is then a sample.
         object_size: The side in pixels of objects that a table gives as points.
@@ -80,11 +80,11 @@ def train(
         tiles: Cut every image into tiles with tissue, or none. By default, slides are cut.
         tile_size: The side of such a tile, in micrometres. By default it suits the annotations.
         preset: "standard" by default, "fast", or another of `bioensemble list presets`.
-        recipe: In its place, a TOML file of members.
-        members: Or their names, such as ["ltp", "resnet18:gem", "frozen:resnet18"].
-        like: Or a model, whose recipe, seed and data options are used again.
-        adapt: Or another lab's model, which these few images adapt to theirs.
-        epochs: For every fine-tuned network. By default it suits the size of the data.
+        recipe: In place of a preset, a TOML file of members.
+        members: In place of a preset, the members by name, such as ["ltp", "frozen:resnet18"].
+        like: In place of a preset, a model whose recipe, seed and data options are used again.
+        adapt: In place of a preset, another lab's model, which these few images adapt to theirs.
+        epochs: How often a network goes through the images. By default it suits their number.
         time_limit: In seconds. Members are shortened or left out to keep to it.
         seed: 0 by default. On one CPU, the same seed gives the same model.
         class_order: Says that the classes are grades, in this order.
@@ -99,7 +99,11 @@ def train(
         device: "auto", "cpu" or "cuda".
         threads: How many cores to use. By default, all that are allowed.
         scheduler: The address of a Dask scheduler, whose workers compute features and members.
-        progress: What is told how the work goes.
+        progress: A `bioensemble.system.progress.Progress`, which is told how the work goes.
+            By default nothing is printed.
+
+    Example:
+        >>> model = bioensemble.train("my-images", "my-model", preset="fast", report="report")
     """
     options = Options.of(locals())
     hints = Hints.of(locals(), options.precedent)

@@ -20,22 +20,28 @@ from .splits import inner_folds, never_held_out
 
 @dataclass(frozen=True, kw_only=True)
 class Findings:
-    """Counts are of the readable images, and of the training part if the set is divided."""
+    """What `check` returns. It counts readable images, of the training part if there is one."""
 
     faults: list[str]
     """What stops training."""
     test_faults: list[str]
+    """What is wrong with the test part."""
     notes: list[str]
     """On groups, on what was left out, and on how images will be preprocessed."""
     classes: Counter[str]
+    """The number of images in each class."""
     test_classes: Counter[str]
+    """The same for the test part."""
     groups: dict[str, Counter[str]]
     """The images of each class in each group."""
     copies: list[list[str]]
+    """The names of images that are copies of each other."""
     sizes: Counter[tuple[int, int]]
-    """By width and height."""
+    """The number of images of each width and height."""
     depths: Counter[str]
+    """The number of each bit depth."""
     channels: Counter[int]
+    """The number with each count of channels."""
 
 
 @library_call
@@ -60,8 +66,14 @@ def check(
 ) -> Findings:
     """Read every image as `train` would, and say what would stop or mislead it.
 
-    The parameters are those of `train`. Faults of single images are listed and not raised.
-    `draw` is a folder for a picture of each slide, with the tiles that would be used.
+    It returns `Findings`, in which faults of single images are listed and not raised.
+    `train` describes the other parameters.
+
+    Args:
+        draw: A folder for a picture of each slide, with the tiles that would be used.
+
+    Example:
+        >>> ready = not bioensemble.check("my-images").faults
     """
     stack = parse_stack(stack)
     dataset = dataset_of(data, labels=labels, groups=groups, part="train", hints=Hints.of(locals()))

@@ -35,7 +35,15 @@ def evaluate(
 ) -> Metrics:
     """Measure a model on labelled images that it has not seen, and write the results in `output`.
 
-    `model` is an open one, or its folder. `train` describes the other parameters.
+    It returns the figures of `metrics.json`. `train` describes the other parameters.
+
+    Args:
+        model: An open model, or its folder.
+        output: The folder for the report and its tables.
+
+    Example:
+        >>> metrics = bioensemble.evaluate("my-model", "test-images", "results")
+        >>> recalls = {name: result.recall for name, result in metrics.per_class.items()}
     """
     require_results_path(Path(output), data)
     model = model if isinstance(model, Ensemble) else Ensemble.load(model)

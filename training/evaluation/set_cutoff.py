@@ -59,7 +59,8 @@ def set_cutoff(
         output: The folder for the changed model, which may be its own.
 
     Example:
-        >>> set_cutoff("my-model", "checked", "strict", positive="tumour", sensitivity=0.98)
+        >>> aim = {"positive": "tumour", "sensitivity": 0.98}
+        >>> strict = bioensemble.set_cutoff("my-model", "test-images", "strict-model", **aim)
     """
     arguments = dict(locals())
     require_model_path(Path(output))

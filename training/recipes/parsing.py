@@ -22,6 +22,8 @@ PRESETS = {
     path.stem: path for path in sorted((Path(__file__).parents[1] / "presets").glob("*.toml"))
 }
 MAX_MEMBERS = 1000
+ROOT_SETTINGS = "prune", "shrink", "aggregator"
+"""The fields of a `Recipe` that count only at its root."""
 
 _SETTINGS = {name for kind in KINDS for name in kind.setting_names()}
 
@@ -67,7 +69,7 @@ def recipe_of(names: Iterable[str]) -> Recipe:
 
 
 def _pop_root_settings(table: dict[str, Any]) -> dict[str, Any]:
-    return {key: table.pop(key) for key in ("prune", "shrink", "aggregator") if key in table}
+    return {key: table.pop(key) for key in ROOT_SETTINGS if key in table}
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -24,10 +24,11 @@ class Recipe(Schema):
     kind: Literal["sum"] = "sum"
     parts: tuple[Annotated["_AnyMember | Recipe", Field(discriminator="kind")], ...]
     prune: bool = False
-    """Whether votes that clearly harm their sum, or add nothing, on held-out images are dropped."""
+    """Whether to drop votes that do harm or add nothing, and to repeat those that help."""
     aggregator: str = "mean"
+    """What joins a large field's tiles. Try `"max"` where one tile is enough to show the label."""
     shrink: bool = False
-    """Whether large images are shrunk for descriptors. These three count only at the root."""
+    """Whether large images are shrunk for descriptors, which saves time."""
 
     @property
     def members(self) -> list[Member]:
