@@ -47,15 +47,12 @@ def adapt_head(
     `places` has, for each class of the first machine, its number among the `classes`.
     """
     examples = _Examples(first, places, classes)
-
-    def fitted(rows: Rows) -> Machine:
-        return examples.adapted([table[rows] for table in features], targets[rows])
-
     held_out = np.full((len(targets), classes), np.nan)
     for fold in np.setdiff1d(folds, [ALWAYS_TRAIN]):
-        machine = fitted(np.flatnonzero(folds != fold))
-        held_out[folds == fold] = machine.scores([table[folds == fold] for table in features])
-    machine = fitted(np.arange(len(targets)))
+        rest = np.flatnonzero(folds != fold)
+        machine = examples.adapted(features, rest, targets[rest])
+        held_out[folds == fold] = machine.svm.scores(machine.scaled(features)[folds == fold])
+    machine = examples.adapted(features, np.arange(len(targets)), targets)
     return SvmHead(machine.scalings, machine.svm, held_out)
 
 
@@ -74,10 +71,11 @@ class _Examples:
         self._factor = linalg.cho_factor(kernel.T, overwrite_a=True)
         self._weights = linalg.cho_solve(self._factor, _wanted(self._labels, classes))
 
-    def adapted(self, features: Sequence[Features], targets: Rows) -> Machine:
-        scalings, centre = self._aligned(features, targets)
+    def adapted(self, features: Sequence[Features], rows: Rows, targets: Rows) -> Machine:
+        """Fit to some `rows` of the new lab's features, whose classes are `targets`."""
+        scalings, centre = self._aligned(features, rows, targets)
         # Support vectors are saved in half precision.
-        new = Machine(scalings, self._first.svm).scaled(features).astype(np.float16)
+        new = replace(self._first, scalings=scalings).scaled(features)[rows].astype(np.float16)
         old = (self._points - centre).astype(np.float16)
         among_new, to_old = self._kernel(new, new), self._kernel(new, old)
         through_old = linalg.cho_solve(self._factor, to_old.T)
@@ -98,7 +96,7 @@ class _Examples:
         return Machine(scalings, svm)
 
     def _aligned(
-        self, features: Sequence[Features], targets: Rows
+        self, features: Sequence[Features], rows: Rows, targets: Rows
     ) -> tuple[list[tuple[Block, Scaling]], Features]:
         """Scale the new lab's features like the first's, and give the first's matching centre.
 
@@ -114,7 +112,7 @@ class _Examples:
         variances = mix @ np.square(self._points - centre)
         scalings, start = [], 0
         for block, scaling in self._first.scalings:
-            values = features[block.extractor][known, block.columns]
+            values = features[block.extractor][rows[known], block.columns]
             centred = replace(scaling, mean=Scaling.fit(values, block.rule).mean)
             gains = _gains(centred.apply(values), variances[start : start + len(scaling.factor)])
             scalings.append((block, replace(centred, factor=scaling.factor * gains)))
