@@ -4,16 +4,20 @@
 
 There are 80 bags of 40 tiles to train on, half of them positive, and no tile is in two. The 200
 test bags are drawn from the table's first fold, which no training bag touches, so they share tiles
-with each other. The cases share the cache of features that BIOENSEMBLE_CACHE names.
+with each other, and each tile is scored once. The cases share the cache of features that
+BIOENSEMBLE_CACHE names. "Own" figures are those of training's report, on its held-out bags.
 """
 
 import argparse
+import json
 from pathlib import Path
 
 import numpy as np
 from harness import scratch, split_first_fold, write_rows
+from sklearn.metrics import roc_auc_score
 
 import bioensemble
+from bioensemble.models.groups import conclude_groups
 
 SIZE, KNOWN, NEW = 40, 80, 200
 CASES = {  # The telling classes, and how many of their tiles a negative and a positive bag hold.
@@ -38,18 +42,30 @@ def bags_of(rows, count, case, random, *, reuse):
 
 
 def run(case, known, new, preset, seed):
-    random, columns = np.random.default_rng(seed), ["path", "label", "bag"]
+    random = np.random.default_rng(seed)
     with scratch() as folder:
-        known = write_rows(
-            folder / "k.csv", bags_of(known, KNOWN, case, random, reuse=False), columns
-        )
-        new = write_rows(folder / "n.csv", bags_of(new, NEW, case, random, reuse=True), columns)
-        model = bioensemble.train(known, folder / "model", bags=True, groups="bag", preset=preset)
-        metrics = bioensemble.evaluate(model, new, folder / "results")
-    shares = model.manifest.training.held_out.accuracy, metrics.accuracy, metrics.review.share
-    aggregator = model.manifest.bags.aggregator.describe(model.classes)
-    cells = [case, f"{metrics.auc:.3f}", *(f"{100 * share:.1f} %" for share in shares), aggregator]
-    print("|", " | ".join(cells), "|", flush=True)
+        given = bags_of(known, KNOWN, case, random, reuse=False)
+        table = write_rows(folder / "known.csv", given, ["path", "label", "bag"])
+        options = {"bags": True, "groups": "bag", "preset": preset, "anonymous": True}
+        model = bioensemble.train(table, folder / "model", report=folder / "report", **options)
+        own = json.loads((folder / "report/metrics.json").read_text())
+        paths = [row["path"] for row in new]
+        scored = dict(zip(paths, model.predict(paths), strict=True))
+
+    rows = list(bags_of(new, NEW, case, random, reuse=True))
+    tiles = (scored[row["path"]] for row in rows)
+    answers = conclude_groups(model.manifest, (row["bag"] for row in rows), tiles).values()
+    truth = np.array([row["label"] for row in rows[::SIZE]])
+    auc = roc_auc_score(truth == "positive", [a.probabilities["positive"] for a in answers])
+    shares = [
+        np.mean(truth == [a.label for a in answers]),
+        own["accuracy"],
+        np.mean([a.confidence for a in answers]),
+        np.mean([a.review for a in answers]),
+        np.mean([a.novel for a in answers]),
+    ]
+    cells = [case, f"{auc:.3f}", f"{own['auc']:.3f}", *(f"{100 * s:.1f} %" for s in shares)]
+    print("|", " | ".join(cells), "|", model.manifest.bags.aggregator.describe(model.classes), "|")
 
 
 def main():
@@ -61,8 +77,8 @@ def main():
     options = parser.parse_args()
 
     known, new = split_first_fold(options.table)
-    print("| Case | AUC | Accuracy claimed | On test bags | For review | Aggregator |")
-    print("|---|---|---|---|---|---|")
+    print("| Case | AUC | Own | Accuracy | Own | Confidence | Review | Novel | Aggregator |")
+    print("|---" * 9 + "|")
     for case in options.cases:
         run(case, known, new, options.preset, options.seed)
 
