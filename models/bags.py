@@ -55,8 +55,8 @@ class BagAggregator(Schema):
     def describe(self, classes: Sequence[str]) -> str:
         if self.is_mean:
             return "the mean of all its tiles"
-        which = f"top {self.tiles} tiles" if self.tiles else f"top {self.share:.0%} of its tiles"
-        which = "top tile" if self.tiles == 1 else which.replace("%", " %")
+        few = "top tile" if self.tiles == 1 else f"top {self.tiles} tiles"
+        which = few if self.tiles else f"top {100 * self.share:g} % of tiles"
         if self.background is None:
             return f"its {which} for each class"
         others = [name for number, name in enumerate(classes) if number != self.background]

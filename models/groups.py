@@ -18,10 +18,7 @@ def conclude_group(manifest: Manifest, group: str, images: Sequence[Prediction])
     """Follow the rule of a model of bags, or else take the mean probabilities."""
     if manifest.bags:
         return manifest.bags.conclude(group, images, manifest.review_below, manifest.cutoff)
-    totals = Totals()
-    for image in images:
-        totals.add(image)
-    return totals.conclude(group, manifest.review_below, manifest.cutoff)
+    return Totals(images).conclude(group, manifest.review_below, manifest.cutoff)
 
 
 def conclude_groups(

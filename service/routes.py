@@ -31,6 +31,7 @@ from .schemas import (
     Entry,
     ExplainedEntry,
     ExplainReply,
+    GroupAnswer,
     PredictReply,
     Problem,
 )
@@ -84,7 +85,9 @@ async def predict(request: Request) -> PredictReply:
         predictions = await _while_connected(request, scorer().predict(samples, members))
     entries = [Entry.of(prediction, scorer().shown, members=members) for prediction in predictions]
     _require_one_scored(entries)
-    return PredictReply(model=scorer().model.id, predictions=entries)
+    model = scorer().model
+    group = GroupAnswer.of(model.manifest, predictions) if model.manifest.bags else None
+    return PredictReply(model=model.id, predictions=entries, group=group)
 
 
 @keyed.post("/explain", responses=_UNSCORED, openapi_extra=form_schema(limits.MAX_EXPLAINED_FILES))

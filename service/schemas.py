@@ -1,6 +1,6 @@
 """The JSON that the service answers with. The OpenAPI description is made from these."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field
@@ -8,8 +8,9 @@ from pydantic import ConfigDict, Field
 from ..models.cutoff import Cutoff
 from ..models.ensemble import Ensemble
 from ..models.explanation import Explanation
+from ..models.groups import conclude_group
 from ..models.local_paths import path_hider
-from ..models.manifest import ClassRecall, HeldOut, Interval
+from ..models.manifest import ClassRecall, HeldOut, Interval, Manifest
 from ..models.pictures import data_url, with_heat
 from ..models.prediction import Prediction
 from ..system.schema import Schema
@@ -115,11 +116,34 @@ class DrawnField(Reply):
     """Of each class's outlines."""
 
 
+class GroupAnswer(Reply):
+    """What a model of bags says of the patient or slide whose tiles a request holds."""
+
+    label: str
+    confidence: float
+    probabilities: dict[str, float]
+    review: bool
+    """The model is unsure, a tile failed, or its training groups had far more or fewer tiles."""
+    novel: bool
+    """Most tiles, or all that decided, are unlike the training set."""
+    deciding: list[int]
+    """The places in `predictions`, from 0, of the tiles that weighed most, in order."""
+
+    @classmethod
+    def of(cls, manifest: Manifest, tiles: Sequence[Prediction]) -> Self:
+        answer = conclude_group(manifest, "", tiles)
+        places = {id(tile): place for place, tile in enumerate(tiles)}
+        cells = {name: value for name, value in vars(answer).items() if name in cls.model_fields}
+        return cls.model_validate(cells | {"deciding": [places[id(t)] for t in answer.deciding]})
+
+
 class PredictReply(Reply):
     """An entry for each image, scene or object, in upload order."""
 
     model: str
     predictions: list[Entry]
+    group: GroupAnswer | None = _only_if_any()
+    """From a model of bags, the answer for all of them together."""
 
 
 class ExplainReply(Reply):
@@ -160,6 +184,8 @@ class Description(Reply):
     """The channels and depth that it takes."""
     held_out: HeldOut
     review_below: float
+    bags: str | None
+    """For a model of bags, where a group's answer comes from. Its figures then count groups."""
     cutoff: Cutoff | None
     """What decides `label`, if that is not the highest probability."""
     device: Literal["cpu", "cuda"]
@@ -186,6 +212,7 @@ class Description(Reply):
             images=manifest.preprocessing.summary(),
             held_out=held_out,
             review_below=manifest.review_below,
+            bags=manifest.bags and manifest.bags.aggregator.describe(manifest.classes),
             cutoff=manifest.cutoff,
             device=model.device,
             int8=[shown(name) for name in model.int8],

@@ -69,8 +69,8 @@ class Results:
     def claim(self) -> None:
         require_all_ours(self.files, "name another file with -o")
 
-    def write(self, journal: Journal) -> Totals:
-        """Put every file in place, and give the run's totals."""
+    def write(self, journal: Journal) -> tuple[Totals, list[Prediction]]:
+        """Put every file in place, and give the run's totals and the groups' answers."""
         with publishing(self.files) as written:
             drafts = dict(zip(self.files, written, strict=True))
             total, by_group = self._draft_table(drafts[self.table], journal)
@@ -82,7 +82,7 @@ class Results:
             for path, rows in self._fields.items():
                 answers = (journal.answer(self._samples.images[row]) for row in rows)
                 geojson.draft_detections(drafts[path], answers, self._manifest.classes)
-        return total
+        return total, found
 
     def describe(self) -> Iterator[str]:
         """Say what was written besides the table."""

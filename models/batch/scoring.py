@@ -22,6 +22,7 @@ from ..manifest import Manifest
 from ..prediction import Prediction
 from .journal import keeping_journal
 from .results import Results
+from .totals import Totals
 
 
 @dataclass
@@ -98,11 +99,12 @@ def score_files(
                 progress.say(f"{noun} whose answers from an unfinished run still hold: {resumed}.")
             predictions = workers.stream(scoring, due, batch=IMAGES_PER_TASK, together=decoded_with)
             journal.record(due, progress.track(predictions, total=len(due), label="Scoring"))
-            total = results.write(journal)
+            total, answers = results.write(journal)
+    bags = Totals(answers) if manifest.bags and answers else None
     for line in (
         *results.describe(),
         f"{noun} scored: {total.images}, in {results.table}",
-        *total.summarise(manifest.classes, manifest.training.held_out.false_alarms),
+        *total.summarise(manifest.classes, manifest.training.held_out.false_alarms, bags),
     ):
         progress.say(line)
     return total.images, total.failed

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ...system.late import special
 from ..areas import Areas
@@ -18,7 +18,7 @@ _SIGNIFICANCE = 0.01
 class Totals:
     """Adds up a group's predictions without keeping them."""
 
-    def __init__(self) -> None:
+    def __init__(self, predictions: Iterable[Prediction] = ()) -> None:
         self.failed = 0
         self.areas = Areas()
         self._empty = 0
@@ -26,6 +26,8 @@ class Totals:
         self._sums: defaultdict[str, float] = defaultdict(float)
         self._novel = 0
         self._review = 0
+        for prediction in predictions:
+            self.add(prediction)
 
     @property
     def images(self) -> int:
@@ -51,22 +53,22 @@ class Totals:
         for name, probability in prediction.probabilities.items():
             self._sums[name] += probability
 
-    def summarise(self, classes: Sequence[str], false_alarms: float) -> Iterator[str]:
+    def summarise(
+        self, classes: Sequence[str], false_alarms: float, bags: "Totals | None" = None
+    ) -> Iterator[str]:
         """Give the counts in words, and a warning if far more images are novel than is usual.
 
-        `false_alarms` is the share of held-out training images that were novel.
+        `false_alarms` is the share of held-out training images that were novel. `bags` has the
+        answers of a model of bags, which are counted in place of their tiles' labels.
         """
-        areas = self.areas
-        for name in classes:
-            area = f" ({areas.describe(areas.of_class[name])})" if areas.tissue else ""
-            yield f"  {name}: {self._labels[name]}{area}"
-        yield f"To review: {self._review}. Novel: {self._novel}. Failed: {self.failed}."
-        if self._novel:
-            yield f'Novel means "{DO_NOT_TRUST}", however confident it is.'
-        if areas.novel:
-            yield f"Novel tiles are in no class's area: {areas.describe(areas.novel)}."
+        if bags:
+            yield from ["The groups' answers:", *bags._counts(classes)]
+            if self.failed:
+                yield f"Tiles that failed, and sent their groups to review: {self.failed}."
+        else:
+            yield from self._counts(classes)
         if self._empty:
-            what = "Slides without tissue" if areas.tissue else "Fields without objects"
+            what = "Slides without tissue" if self.areas.tissue else "Fields without objects"
             yield f"{what}: {self._empty}."
         usual = max(false_alarms, _LEAST_FALSE_ALARMS)
         tolerated = min(_FAR_MORE * usual, (1 + usual) / 2)
@@ -77,12 +79,23 @@ class Totals:
                 "so their labels may be wrong however confident. Compare the staining, microscope "
                 "and magnification, or train with images like these."
             )
-            if 2 * self._novel > self.images:
+            if 2 * self._novel > self.images and not bags:  # Those cannot be adapted.
                 yield (
                     "If they come from another lab or instrument, adapt the model to them. Label "
                     "30 or more with `bioensemble label IMAGES -o labels.csv --model MODEL`, then "
                     "run `bioensemble train labels.csv --adapt MODEL -o NEW-MODEL`."
                 )
+
+    def _counts(self, classes: Sequence[str]) -> Iterator[str]:
+        areas = self.areas
+        for name in classes:
+            area = f" ({areas.describe(areas.of_class[name])})" if areas.tissue else ""
+            yield f"  {name}: {self._labels[name]}{area}"
+        yield f"To review: {self._review}. Novel: {self._novel}. Failed: {self.failed}."
+        if self._novel:
+            yield f'Novel means "{DO_NOT_TRUST}", however confident it is.'
+        if areas.novel:
+            yield f"Novel tiles are in no class's area: {areas.describe(areas.novel)}."
 
     def conclude(self, group: str, review_below: float, cutoff: Cutoff | None = None) -> Prediction:
         """Give the mean probabilities. A group is novel when at least half of its images are.

@@ -2,6 +2,10 @@
 
 import { addRow, byId, counted, element, percent } from "./elements.js";
 
+const TILES_ONLY =
+  "This model answers for a whole patient or slide, but this page scores each tile alone, and a tile's label is no " +
+  "diagnosis. For that answer use bioensemble predict, or send all the tiles in one request to /predict.";
+
 const range = (span) => (span ? ` (95\u00a0% interval: ${span.map(percent).join(" to ")})` : "");
 
 export function describe(model) {
@@ -9,10 +13,12 @@ export function describe(model) {
     ? `${model.groups} groups were kept apart, from ${model.grouping}`
     : "No groups were kept apart";
   const verdict = model.held_out.truth === "teacher" ? "in agreement with its teacher" : "right";
+  const unit = (byId("unit").textContent = model.bags ? "groups" : "images");
   byId("about").textContent =
     `Model ${model.model}: ${model.classes.length} classes, ${counted(model.members.length, "member")}. It was ` +
-    `${percent(model.accuracy)} ${verdict}${range(model.interval)} on ${model.held_out.images} held-out images. ${split}.`;
-  byId("warnings").replaceChildren(...model.warnings.map((textContent) => element("li", { textContent })));
+    `${percent(model.accuracy)} ${verdict}${range(model.interval)} on ${model.held_out.images} held-out ${unit}. ${split}.`;
+  const warnings = model.bags ? [TILES_ONLY, ...model.warnings] : model.warnings;
+  byId("warnings").replaceChildren(...warnings.map((textContent) => element("li", { textContent })));
 
   const judged = model.classes.filter((name) => Object.hasOwn(model.per_class, name));
   byId("classes").hidden = !judged.length;

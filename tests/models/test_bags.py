@@ -3,6 +3,7 @@ import pytest
 from scipy.special import expit
 
 from bioensemble.models.bags import BagAggregator, BagRule
+from bioensemble.models.batch.totals import Totals
 from bioensemble.models.prediction import Prediction
 
 CLASSES = ["normal", "tumour"]
@@ -35,6 +36,17 @@ def test_the_answer_is_the_calibrated_mean_of_the_top_log_odds(aggregator, poole
     answer = conclude(tiles_of([-2, 2, -3, 4, -4]), aggregator)
     assert answer.probabilities["tumour"] == pytest.approx(expit(2 * pooled - 1))
     assert "".join(tile.name for tile in answer.deciding) == deciding
+
+
+def test_a_share_under_one_percent_is_named_as_it_is():
+    said = BagAggregator(share=0.003).describe(CLASSES)
+    assert said == "its top 0.3 % of tiles for each class"
+
+
+def test_a_novel_run_of_bags_is_warned_of_but_not_sent_to_adapt():
+    tiles = tiles_of([5, 5, -5, -5, -5, -5], novel=range(6))
+    said = " ".join(Totals(tiles).summarise(CLASSES, 0.02, Totals([conclude(tiles)])))
+    assert ("normal: 0   tumour: 1" in said, "6 of 6" in said, "adapt" in said) == (1, 1, 0)
 
 
 @pytest.mark.parametrize(("size", "review"), [(1, True), (2, False), (12, False), (13, True)])

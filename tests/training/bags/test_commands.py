@@ -3,14 +3,19 @@
 import csv
 import json
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from starlette.testclient import TestClient
 
 import bioensemble
+from bioensemble.service import routes
+from bioensemble.service.batching import Scorer
 from bioensemble.system.errors import DataError, ModelError, RecipeError
+from bioensemble.system.timing import Timer
 
 from ...slides import picture, write_svs
 
@@ -69,7 +74,8 @@ def test_training_is_judged_by_group_and_shows_the_deciding_tiles(root, run):
 
 
 def test_predict_evaluate_and_python_give_the_same_answers(root, run, tmp_path):
-    assert run("predict", root / "model", root / "new", "-o", tmp_path / "s.csv")[0] == 0
+    status, said = run("predict", root / "model", root / "new", "-o", tmp_path / "s.csv")
+    assert (status, "answers:\n  green: 2\n  normal: 2\n  red: 2\n" in said) == (0, True), said
     status, said = run("evaluate", root / "model", root / "new", "-o", tmp_path / "results")
     assert (status, "Accuracy on 6 test groups: 100.00 %" in said) == (0, True)
     answers = bioensemble.Ensemble.load(root / "model").predict_groups(root / "new")
@@ -84,6 +90,21 @@ def test_predict_evaluate_and_python_give_the_same_answers(root, run, tmp_path):
     tiles = read(tmp_path / "s.csv")
     lesions = [row["path"] for row in tiles if row["label"] != "normal"]
     assert [path[-8:] for path in lesions] == ["spot.png"] * 4
+
+
+def test_the_service_answers_for_the_tiles_of_a_request(root, monkeypatch):
+    model, monitor = bioensemble.Ensemble.load(root / "model"), Timer()
+    monitor.count = Mock()
+    monkeypatch.setattr(routes, "scorer", lambda: Scorer(model, monitor))
+    client, folder = TestClient(routes.api), root / "new/red/r10"
+    files = [("images", (path.name, path.read_bytes())) for path in sorted(folder.iterdir())]
+    (expected,) = model.predict_groups(folder)
+    group = client.post("/predict", files=files).json()["group"]
+    assert group["probabilities"] == pytest.approx(expected.probabilities, abs=1e-4)
+    assert (group["label"], group["review"]) == ("red", expected.review)
+    damaged = client.post("/predict", files=[("images", ("x.png", b"x")), *files]).json()["group"]
+    assert (damaged["review"], damaged["deciding"]) == (True, [len(files)])
+    assert client.get("/model").json()["bags"].startswith("its top tile")
 
 
 def test_a_lost_tile_sends_its_group_to_review(root, tmp_path):
