@@ -12,40 +12,13 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+from cached import predict, survey
 from harness import read_rows, scratch
 
 from bioensemble import Ensemble, train
-from bioensemble.inputs.datasets.dataset import Dataset
-from bioensemble.models.extraction import Extracted
-from bioensemble.training.data.dataset import CheckedDataset, require_sound
 from bioensemble.training.data.splits import MIN_CLASS_SIZE
-from bioensemble.training.data.training_data import TrainingData
-from bioensemble.training.distillation.teacher import extractors_of
-from bioensemble.training.runtime import open_runtime
 
 WAYS = ["unadapted", "alone", "adapted"]
-
-
-def predict(model, images):
-    """Score through training's cache, so that each image's features are paid for once."""
-    manifest = model.manifest
-    data = TrainingData(
-        dataset=images,
-        preprocessing=manifest.preprocessing,
-        aggregator=manifest.aggregator,
-        folds=np.zeros(len(images), int),
-        seed=0,
-        pretraining=(),
-    )
-    with open_runtime(needs_torch=False) as runtime:
-        extractors = extractors_of(manifest, model.whole_graphs(), data, runtime)
-        features = [table[:, :] for table in runtime.features.tables(extractors, data)]
-    return model.conclude(
-        [
-            Extracted("", [f[row, None] for f in features], data.preprocessing.is_unusual(facts))
-            for row, facts in enumerate(images.facts)
-        ]
-    )
 
 
 def trained(way, first, rows, folder):
@@ -78,7 +51,7 @@ def run(way, options, rows):
         model = Ensemble.load(options.model)
         predictions = model.predict(paths)
     else:
-        images = CheckedDataset.of(require_sound(Dataset.of(paths, truth, "none")))
+        images = survey(rows)
     for seed in options.seeds:
         order = np.random.default_rng(seed).permutation(len(rows))
         given, others = np.split(order, [options.labels])

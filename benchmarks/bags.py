@@ -4,8 +4,8 @@
 
 There are 80 bags of 40 tiles to train on, half of them positive, and no tile is in two. The 200
 test bags are drawn from the table's first fold, which no training bag touches, so they share tiles
-with each other, and each tile is scored once. The cases share the cache of features that
-BIOENSEMBLE_CACHE names. "Own" figures are those of training's report, on its held-out bags.
+with each other. The cases share the cache of features that BIOENSEMBLE_CACHE names.
+"Own" figures are those of training's report, on its held-out bags.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+from cached import predict, survey
 from harness import scratch, split_first_fold, write_rows
 from sklearn.metrics import roc_auc_score
 
@@ -41,7 +42,7 @@ def bags_of(rows, count, case, random, *, reuse):
             yield {"path": path, "label": ("negative", "positive")[labels[bag]], "bag": bag}
 
 
-def run(case, known, new, preset, seed):
+def run(case, known, new, tiles, preset, seed):
     random = np.random.default_rng(seed)
     with scratch() as folder:
         given = bags_of(known, KNOWN, case, random, reuse=False)
@@ -49,12 +50,11 @@ def run(case, known, new, preset, seed):
         options = {"bags": True, "groups": "bag", "preset": preset, "anonymous": True}
         model = bioensemble.train(table, folder / "model", report=folder / "report", **options)
         own = json.loads((folder / "report/metrics.json").read_text())
-        paths = [row["path"] for row in new]
-        scored = dict(zip(paths, model.predict(paths), strict=True))
+        scored = dict(zip((row["path"] for row in new), predict(model, tiles), strict=True))
 
     rows = list(bags_of(new, NEW, case, random, reuse=True))
-    tiles = (scored[row["path"]] for row in rows)
-    answers = conclude_groups(model.manifest, (row["bag"] for row in rows), tiles).values()
+    groups, drawn = [row["bag"] for row in rows], [scored[row["path"]] for row in rows]
+    answers = conclude_groups(model.manifest, groups, drawn).values()
     truth = np.array([row["label"] for row in rows[::SIZE]])
     auc = roc_auc_score(truth == "positive", [a.probabilities["positive"] for a in answers])
     shares = [
@@ -77,10 +77,11 @@ def main():
     options = parser.parse_args()
 
     known, new = split_first_fold(options.table)
+    tiles = survey(new)
     print("| Case | AUC | Own | Accuracy | Own | Confidence | Review | Novel | Aggregator |")
     print("|---" * 9 + "|")
     for case in options.cases:
-        run(case, known, new, options.preset, options.seed)
+        run(case, known, new, tiles, options.preset, options.seed)
 
 
 if __name__ == "__main__":
