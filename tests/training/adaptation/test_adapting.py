@@ -84,6 +84,16 @@ def test_adapting_again_adds_a_class_and_judges_only_unseen_images(adapted, seco
     assert min(recalls(model, *second_lab(5, fine=3, medium=3, rough=3)).values()) == 1
 
 
+@pytest.mark.heavy
+def test_many_images_adapt_as_well_as_a_few(second_lab, folders, tmp_path):
+    """From 100, training also looks for stages at which to stop early."""
+    train(folders / "known", tmp_path / "first", members="lbp,ahp")
+    images, labels = second_lab(11, fine=35, medium=35, rough=35)
+    model = train(images, tmp_path / "model", labels=labels, adapt=tmp_path / "first")
+    assert model.manifest.training.held_out.images == 105
+    assert min(recalls(model, *second_lab(12, fine=4, medium=4, rough=4)).values()) == 1
+
+
 def test_no_figure_holds_an_image_of_the_first_lab(first, folders, tmp_path):
     model = train(folders / "new", tmp_path / "model", adapt=first)
     with pytest.raises(DataError, match="was trained on these images"):

@@ -102,6 +102,18 @@ def test_it_is_not_judged_or_retrained_on_its_teachers_images(student, root, fol
         distill(root / "teacher", folders / "known", root / "teacher")
 
 
+def test_it_is_adapted_like_any_other_model(student, root, textures, tmp_path):
+    def dimmed(count, seed):
+        images, labels = textures(dict.fromkeys(CLASSES, count), seed=seed)
+        return [image // 2 for image in images], labels
+
+    (given, labels), (others, truth) = dimmed(4, seed=4), dimmed(7, seed=5)
+    model = train(given, tmp_path / "model", labels=labels, adapt=root / "student")
+    assert model.manifest.members[0].extractors == student.manifest.members[0].extractors
+    assert model.manifest.training.distillation is None
+    assert np.mean(np.equal([p.label for p in model.predict(others)], truth)) > 0.9
+
+
 def test_its_package_passes_bioimageios_own_test_offline(student, root, run, tmp_path):
     package, older = tmp_path / "package.zip", tmp_path / "older"
     assert run("export", root / "student", "-o", package, "--bioimageio")[0] == 0
