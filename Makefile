@@ -7,7 +7,7 @@ PACKAGES := cli features inputs labelling models service system training
 # mypy and import-linter do not follow setuptools' package-dir, so they get a tree of links.
 LINKS := build/links
 
-.PHONY: install demo test heavy lint
+.PHONY: install demo test heavy lint docs reference
 
 install: $(VENV)/installed
 
@@ -24,7 +24,14 @@ test: install
 
 # A wheel runs the demo and builds a bento, while a cut-down `standard` trains.
 heavy: install
-	$(PYTEST) -m heavy tests/test_packaging.py tests/training/test_presets.py tests/training/distillation
+	$(PYTEST) -m heavy tests/test_packaging.py tests/test_docs.py tests/training/test_presets.py tests/training/distillation
+
+# The manual as a site, in build/docs. A broken link or anchor is an error.
+docs: install
+	$(BIN)/sphinx-build --fail-on-warning --fresh-env --quiet --doctree-dir build/doctrees docs build/docs
+
+reference: install
+	$(BIN)/python docs/generate.py
 
 lint: install
 	rm -rf $(LINKS) && mkdir -p $(LINKS)/bioensemble
