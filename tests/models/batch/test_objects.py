@@ -58,7 +58,7 @@ def test_the_manual_goes_from_channel_files_and_masks_to_counts_per_well(
     else:
         write_plate(tmp_path)
     truth = write_labels(tmp_path)
-    table, commands = re.findall(r"```(?:csv|sh)\n(.*?)```", MANUAL.read_text("utf-8"), re.DOTALL)
+    table, commands = re.findall(r"```(?:text|sh)\n(.*?)```", MANUAL.read_text("utf-8"), re.DOTALL)
     assert Path("nuclei.csv").read_text().startswith(table.rsplit(",", 2)[0])
     for command in commands.replace("--preset fast", "--members col").splitlines():  # To be quick.
         status, output = run(*shlex.split(command)[1:])
