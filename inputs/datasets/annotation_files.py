@@ -1,4 +1,4 @@
-"""Finds each slide's GeoJSON: in a table's column, or under the slide's name beside it."""
+"""Finds each slide's GeoJSON: in a table's column, or under the slide's name near it."""
 
 import contextlib
 import functools
@@ -31,15 +31,22 @@ def find_annotations(
     """Give them by row. Beside an ordinary image, GeoJSON may outline cells, and is passed over."""
     if not hints.reads_annotations:
         return {}
-    listing = functools.cache(_json_files)
+    listing, folders_in = functools.cache(_json_files), functools.cache(_annotation_folders)
+
+    @functools.cache
+    def near(folder: Path) -> list[dict[str, Path]]:
+        places = [folder, *folders_in(folder), *folders_in(_above(folder))]
+        return list(filter(None, map(listing, places)))
+
     found = {}
     for row, image in enumerate(images):
         if image.object:
             continue
         if cells and not is_gap(cells[row]):
             found[row] = Path(cells[row])
-        elif image.files and (files := listing((path := image.files[0]).parent)):
-            beside = next((files[name] for name in _names(path) if name in files), None)
+        elif image.files and (places := near((path := image.files[0]).parent)):
+            names = _names(path)
+            beside = next((files[n] for files in places for n in names if n in files), None)
             meant = beside and (any_image or hints.tiles or kind_of(image) != "image")
             if beside and meant and _holds_features(beside):
                 found[row] = beside
@@ -47,7 +54,9 @@ def find_annotations(
 
 
 def has_json(folder: Path) -> bool:
-    """Look at any depth, without the thousands of files in a Zarr folder."""
+    """Look beside it and at any depth, without the thousands of files in a Zarr folder."""
+    if any(map(_json_files, _annotation_folders(_above(folder)))):
+        return True
     for _, folders, files in os.walk(folder):
         if any(map(_is_json, files)):
             return True
@@ -57,6 +66,18 @@ def has_json(folder: Path) -> bool:
 
 def _is_json(name: str) -> bool:
     return name.lower().endswith(GEOJSON_SUFFIXES)
+
+
+def _above(folder: Path) -> Path:
+    return Path(os.path.normpath(folder / ".."))
+
+
+def _annotation_folders(folder: Path) -> list[Path]:
+    """List those in it that are named as the column may be."""
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        names = [e.name for e in entries if e.is_dir() and _COLUMNS.fullmatch(loose(e.name))]
+        return [folder / name for name in sorted(names)]
+    return []
 
 
 def _json_files(folder: Path) -> dict[str, Path]:

@@ -92,7 +92,8 @@ class SlideRow:
 
                 offered = [Stock(r.label, boxes_in(r.shape, cutter.span)) for r in self.regions]
             else:
-                offered = [Stock("", cutter.cells())]
+                cells, drawn = cutter.cells(), self.annotations
+                offered = [Stock("", drawn.sparing_ignored(cells) if drawn else cells)]
             self._keep_tissue(offered, find_tissue(slide, cutter.span))
 
     def samples(self) -> dict[int, list[tuple[Sample, str]]]:

@@ -57,7 +57,8 @@ def with_tiles(listed: Dataset, hints: Hints, *, guessed_labels: bool = False) -
     notes = keep_to_budget(every, scoring=hints.precedent.scoring) if thinning else []
     if left_out:
         names = list(dict.fromkeys(listed.images[row].name for row in sorted(left_out)))
-        notes.append(itemise("Left out, with no classified annotation and no label", names))
+        why = "with no label, and no classified annotation in a .geojson file of the same name"
+        notes.append(itemise(f"Left out, {why}", names))
     tiled = _expanded(listed, slides, left_out, notes)
     columns = {name: cells for name, cells in tiled.columns.items() if name != column}
     return replace(tiled, columns=columns)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from .errors import RefusalError
 from .limits import MAX_SCENES
 from .objects import Box
 from .stacks import Pixels
+
+_SIDE_PICTURE = re.compile(r"(?i)(thumbnail|label|macro( mask)?|overview)( image)?|map")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +77,11 @@ class Scene(NamedTuple):
     """All its files, if it is spread over several."""
     place: Mapping[str, str] = {}
     """Its well and field."""
+
+
+def names_side_picture(name: object) -> bool:
+    """Tell what a scanner keeps beside a slide, which converters save as a further series."""
+    return bool(_SIDE_PICTURE.fullmatch(str(name)))
 
 
 def distinct_names(names: Sequence[str | None]) -> list[str]:

@@ -43,6 +43,13 @@ class Annotations(NamedTuple):
     """How many shapes each remark is about."""
     classified: bool
     """Whether anything has a class, be it of use or not."""
+    ignored: list[Geometry]
+
+    def sparing_ignored(self, boxes: Boxes) -> Boxes:
+        """Drop those that reach into a shape of a class such as `Ignore*`."""
+        inner = shapely.box(*(boxes + np.array([1, 1, -1, -1])).T)
+        reaching, _ = shapely.STRtree(self.ignored).query(inner, "intersects")
+        return np.delete(boxes, reaching, axis=0)
 
 
 def read_annotations(file: Path, height: int, width: int) -> Annotations:
@@ -77,7 +84,8 @@ def read_annotations(file: Path, height: int, width: int) -> Annotations:
         for piece in _polygons(shapely.union_all(own))
     ]
     classified = any(f.pieces and f.classification[-1:] not in ("", _IGNORED) for f in features)
-    return Annotations(regions, +remarks, classified)
+    ignored = [shape for label, shape in shapes if label.endswith(_IGNORED)]
+    return Annotations(regions, +remarks, classified, ignored)
 
 
 def boxes_in(region: Polygon, side: int) -> Boxes:

@@ -5,6 +5,8 @@ halves, such as Otsu's, would lose pale tissue, and half of a slide that is all 
 """
 
 import functools
+import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +25,9 @@ _SOME = 0.03
 _SAMPLED = 3
 """Statistics are of every third row and column."""
 _BLOCK = 4
+_DEEP_GLASS = 213
+"""The least of `_USUAL_GLASS`. In more than 8 bits, glass is known by being the brightest."""
+_COLOURS = re.compile(r"(?i)r(ed)? g(reen)? b(lue)?( a(lpha)?)?")
 
 
 class Contrast(NamedTuple):
@@ -31,17 +36,18 @@ class Contrast(NamedTuple):
     """Areas filled with black. In brightfield, white ones are like glass."""
 
 
-def contrast_of(pixels: Pixels, *, named: bool) -> Contrast:
-    """Judge an overview. Channels that are `named` are stains that were imaged one by one."""
+def contrast_of(pixels: Pixels, names: Sequence[str]) -> Contrast:
+    """Judge an overview. Channels with `names` are mostly stains that were imaged one by one."""
     planes = list(np.ascontiguousarray(pixels.transpose(2, 0, 1)))
-    if not named and len(planes) in (2, 4) and _is_transparency(planes[-1]):
+    unnamed = not names or bool(_COLOURS.fullmatch(" ".join(names)))
+    if unnamed and len(planes) in (2, 4) and _is_transparency(planes[-1]):
         *planes, alpha = planes
         planes = [np.where(alpha == alpha.max(), plane, 0) for plane in planes]
     eight_bit = pixels.dtype == np.uint8
-    if (len(planes) == 3 and not named) or (len(planes) == 1 and eight_bit):
-        top = 255 if eight_bit else max(float(np.quantile(_some(planes[-1]), 0.99)), 1e-9)
-        shown = planes if eight_bit else [_as_bytes(p * (_USUAL_GLASS / top)) for p in planes]
-        if (glass := _bright_glass(shown, eight_bit)) is not None:
+    if len(planes) in (1, 3):
+        shown = planes if eight_bit else _as_bytes(planes)
+        glass = _bright_glass(shown, photograph=eight_bit and unnamed and len(planes) == 3)
+        if glass is not None and (eight_bit or max(glass) >= _DEEP_GLASS):
             return _stained(shown, glass)
     return _glowing(planes, white_is_fill=eight_bit and len(planes) == 3)
 
@@ -53,14 +59,14 @@ def _is_transparency(plane: Plane) -> bool:
     return bool(opaque.any() and np.mean(opaque | (plane == 0)) > 0.9)
 
 
-def _bright_glass(planes: list[Plane], eight_bit: bool) -> list[int] | None:
-    """Give the colour of the glass, or None if the background is dark."""
+def _bright_glass(planes: list[Plane], *, photograph: bool) -> list[int] | None:
+    """Give the colour of the glass, or None if it is dark. Only a photograph need show none."""
     high, low = _over(np.maximum, planes), _over(np.minimum, planes)
     flat, high, low = _some(_range(low) <= _FLAT), _some(high), _some(low)
     bright, dark = flat & (low >= _BRIGHT) & (high - low < _SHADE), flat & (high <= _DARK)
     glass = bright & (low < _WHITE)  # White is as often a fill, beside glass of another shade.
-    if len(planes) == 1 or not eight_bit:
-        if dark.sum() > bright.sum() or (not eight_bit and bright.mean() < _SOME):
+    if not photograph:
+        if dark.sum() > bright.sum() or bright.mean() < _SOME:
             return None
     elif glass.sum() <= _SOME * (~dark).sum() and np.mean(dark & (high > _BLACK)) > _SOME:
         return None
@@ -129,5 +135,7 @@ def _some(plane: Plane) -> Plane:
     return plane[::_SAMPLED, ::_SAMPLED]
 
 
-def _as_bytes(plane: Plane) -> Plane:
-    return np.asarray(plane.clip(0, 255), np.uint8)
+def _as_bytes(planes: list[Plane]) -> list[Plane]:
+    """Make the brightest of any channel as bright as glass. One channel may hold no signal."""
+    top = max(float(np.quantile(_some(_over(np.maximum, planes)), 0.999)), 1e-9)
+    return [np.asarray((p * (_USUAL_GLASS / top)).clip(0, 255), np.uint8) for p in planes]

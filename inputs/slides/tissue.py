@@ -57,7 +57,7 @@ def find_tissue(slide: Slide, tile_span: int) -> Tissue:
     def radius(width: float) -> int:
         return round(width / pixel / 2)
 
-    found, unscanned = contrast_of(overview.pixels, named=bool(slide.info.channel_names))
+    found, unscanned = contrast_of(overview.pixels, slide.info.channel_names)
     found = without_specks(found, (_DUST / pixel) ** 2)
     solid = opened(found, radius(_MEMBRANE))
     membranes = without_specks(found & ~dilated(solid, 1), (_DUST / pixel) ** 2)

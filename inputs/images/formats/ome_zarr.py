@@ -21,7 +21,7 @@ from zarr.storage import LocalStore, MemoryStore
 from ..channel_names import true_names
 from ..chunks import chunked
 from ..errors import RefusalError, damaged, unsupported
-from ..info import Decoder, ImageInfo, Level, Scene
+from ..info import Decoder, ImageInfo, Level, Scene, names_side_picture
 from ..limits import MAX_VALUES
 from ..pixel_size import in_micrometres, stated_size
 from ..stacks import Pixels, flatten
@@ -108,7 +108,9 @@ def _scenes(store: Store, wanted: str | None) -> list[Scene]:
         numbered = itertools.takewhile(
             lambda path: _metadata(store, path), map(str, itertools.count())
         )
-        return [scene(path) for path in _metadata(store, "OME").get("series") or numbered]
+        series = list(_metadata(store, "OME").get("series") or numbered)
+        images = [path for path in series if not _is_side_picture(store, path)]
+        return list(map(scene, images or series))
     return [scene("")]
 
 
@@ -120,6 +122,12 @@ def _metadata(store: Store, path: str) -> Mapping[str, Any]:
         return {}
     attributes: dict[str, Any] = group.attrs.asdict()
     return dict(attributes.get("ome", attributes))
+
+
+def _is_side_picture(store: Store, path: str) -> bool:
+    with suppress(LookupError, TypeError, ValueError):  # Damage is for its reader to report.
+        return names_side_picture(_metadata(store, path)["multiscales"][0]["name"])
+    return False
 
 
 def _fields(store: Store, well: str) -> list[str]:

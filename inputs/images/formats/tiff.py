@@ -17,7 +17,16 @@ from tifffile import TIFF, FileHandle, TiffFile, TiffFrame, TiffPage, TiffPageSe
 from ..colour import ORIENTATION_TAG, upright
 from ..decoder_logs import decoder_logs
 from ..errors import damaged, unsupported
-from ..info import Decoder, ImageInfo, Level, Scene, Selection, distinct_names, places_along
+from ..info import (
+    Decoder,
+    ImageInfo,
+    Level,
+    Scene,
+    Selection,
+    distinct_names,
+    names_side_picture,
+    places_along,
+)
 from ..limits import MAX_VALUES, MIN_SIDE, check_size, is_too_large
 from ..stacks import Pixels, flatten
 from . import micro_manager, ome, tiff_metadata
@@ -27,7 +36,6 @@ from .tiff_levels import check_segment, has_regions, open_level
 # The letters are tifffile's: C channel, E wavelength, S sample of a pixel; I and Q are unnamed.
 CHANNEL_AXES = "CES"
 STACK_AXES = "ZTIQ"
-SIDE_PICTURES = ("thumbnail", "label", "label image", "macro", "macro image", "overview", "map")
 
 # What tifffile logs when it goes on with pages or pixels missing, or with axes that it guessed.
 DAMAGE = re.compile(
@@ -192,7 +200,7 @@ def _images(tiff: TiffFile, xml: Element | None) -> list[TiffPageSeries]:
 
 def _is_side_picture(series: TiffPageSeries, main: TiffPageSeries) -> bool:
     page = series.keyframe
-    if page.is_reduced or page.is_mask or series.name.lower() in SIDE_PICTURES:
+    if page.is_reduced or page.is_mask or names_side_picture(series.name):
         return True
     return series.kind != "ome" and _is_smaller(series, main)  # Not every writer marks them.
 

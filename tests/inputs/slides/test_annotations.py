@@ -158,7 +158,23 @@ def test_a_slide_without_annotations_has_its_rows_label_but_not_a_patients_folde
         (folder := slides / f"patient{file.stem[-1]}").mkdir(exist_ok=True)
         file.rename(folder / file.name)
     assert tally(slides) == {"0 fine": 12, "0 rough": 8}
-    assert "no classified annotation and no label" in read_dataset(slides).notes[-1]
+    assert "no label, and no classified annotation" in read_dataset(slides).notes[-1]
+
+
+@pytest.mark.parametrize(("scans", "drawn"), [("svs", "Annotations"), (".", "geojson")])
+def test_annotations_may_have_a_folder_of_their_own(slides, scans, drawn):
+    for file in list(slides.iterdir()):
+        (folder := slides / (scans if file.suffix == ".svs" else drawn)).mkdir(exist_ok=True)
+        file.rename(folder / file.name)
+    (slides / "t.csv").write_text(f"path\n{scans}/scan0.svs\n{scans}/scan1.svs\n")
+    assert tally(slides) == tally(slides / scans) == tally(slides / "t.csv") == BOTH
+
+
+def test_what_is_to_be_ignored_does_not_get_its_slides_label(slides):
+    write_features(slides / "scan0.geojson", feature("Ignore*", ring(64, 64, 192, 150)))
+    write_features(slides / "scan1.geojson")
+    (slides / "t.csv").write_text("path,label\nscan0.svs,ill\nscan1.svs,healthy\n")
+    assert tally(slides / "t.csv", tile_size=64) == {"0 ill": 26 - 4, "1 healthy": 26}
 
 
 def test_glass_inside_an_annotation_is_not_trained_on(slides):

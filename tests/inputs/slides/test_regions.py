@@ -22,6 +22,7 @@ from bioensemble.inputs.slides.recognition import kind_of
 from bioensemble.system.errors import ImageError
 
 from ...slides import CELL, cells_of, damage, halved, picture, write_ome, write_svs
+from .scanners import write_mirax, write_ndpi
 
 RGB = picture()
 DEEP = np.random.default_rng(0).integers(4096, size=(384, 640, 5), dtype=np.uint16)
@@ -29,14 +30,14 @@ STAINS = ["DAPI", "CD3", "CD8", "CK", "Ki67"]
 BOX = Box(100, 70, 260, 230)
 
 
-def write_zarr(path, pixels):
+def write_zarr(path, pixels, **more):
     group, datasets = zarr.open_group(path, mode="w"), []
     for number, level in enumerate((pixels, halved(pixels))):
         group.create_array(str(number), data=level.transpose(2, 0, 1).copy(), chunks=(2, 150, 200))
         scale = {"type": "scale", "scale": [1, *[2**number * 1000] * 2]}
         datasets.append({"path": str(number), "coordinateTransformations": [scale]})
     axes = [{"name": "c"}, *({"name": axis, "unit": "nanometer"} for axis in "yx")]
-    group.attrs["ome"] = {"multiscales": [{"axes": axes, "datasets": datasets}]}
+    group.attrs["ome"] = {"multiscales": [{"axes": axes, "datasets": datasets, **more}]}
     return path
 
 
@@ -75,6 +76,7 @@ PYRAMIDS = {
     "a.zarr": (write_zarr, DEEP),
     "pages.tif": (write_pages, RGB),
     "dicom": (write_dicom, RGB),
+    "a.mrxs": (write_mirax, RGB),
 }
 
 
@@ -152,6 +154,26 @@ def test_the_files_of_a_dicom_slide_are_one_slide(tmp_path):
     assert {(s.name, s.tile.box[:2]) for s in listed.images} == {
         (str(tmp_path / "scan" / "9.dcm"), corner) for corner in cells_of()
     }
+
+
+def test_ndpi_and_mirax_slides_have_the_tiles_of_their_scanned_areas(tmp_path):
+    paths = write_mirax(tmp_path / "a.mrxs", RGB), write_ndpi(tmp_path / "b.ndpi", RGB)
+    listed = list_unlabelled([tmp_path], hints=Hints(tile_size=CELL))
+    assert {(s.name, s.tile.box[:2]) for s in listed.images} == {
+        (str(path), corner) for path in paths for corner in cells_of()
+    }
+    assert np.abs(tile_of(paths[1]).read().astype(int) - RGB[BOX.slices]).max() <= 4  # JPEG.
+
+
+def test_the_label_and_macro_pictures_of_a_converted_slide_are_no_slides(tmp_path):
+    series = {"": RGB, "label image": RGB[:90, :90], "macro mask image": RGB[:60, :200]}
+    zarr.create_group(tmp_path / "a.zarr", attributes={"ome": {"bioformats2raw.layout": 3}})
+    with tifffile.TiffWriter(tmp_path / "b.ome.tif", ome=True) as file:
+        for number, (name, pixels) in enumerate(series.items()):
+            write_zarr(tmp_path / "a.zarr" / str(number), pixels, name=name)
+            file.write(pixels, tile=(64, 64), metadata={"Name": name})
+    listed = list_unlabelled([tmp_path], hints=Hints(tiles=True, tile_size=CELL, pixel_size=1))
+    assert [(s.scene, s.tile.box[:2]) for s in listed.images] == 2 * [(None, c) for c in cells_of()]
 
 
 def test_the_preview_of_a_mirax_slide_is_never_taken_for_the_slide(tmp_path):

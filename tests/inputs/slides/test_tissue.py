@@ -1,5 +1,7 @@
 """Slides of 4 µm a pixel, with a band of 400 µm for each kind of area."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -36,12 +38,12 @@ def dusty():
     return pixels
 
 
-def shares(bands, dtype=np.uint8):
+def shares(bands, dtype=np.uint8, names=()):
     """Give the share of each band's tiles that count as tissue."""
     pixels = np.hstack(bands).clip(min=0)
     pixels = (pixels.clip(max=255) if dtype == np.uint8 else pixels).astype(dtype)
     with Sample("", pixels, pixel_size=4).open_slide() as slide:
-        tissue = find_tissue(slide, 25)
+        tissue = find_tissue(replace(slide, info=replace(slide.info, channel_names=names)), 25)
     filled = tissue.fills(squares(np.arange(0, pixels.shape[1], 25), np.arange(0, 200, 25), 25))
     return filled.reshape(8, len(bands), 4).mean(axis=(0, 2)).tolist()
 
@@ -53,6 +55,25 @@ def test_fat_and_pale_tissue_are_kept_but_not_glass_dust_or_any_fill():
     bands = [stain, glass, fat(), glass, pale, grey, glass, dusty(), *fills]
     assert shares(bands) == [1, 0, 1, 0, 1, 1, 0, 0, 0, 0, 0, 0]
     assert shares([257 * band for band in bands[:8]], np.uint16) == [1, 0, 1, 0, 1, 1, 0, 0]
+
+
+@pytest.mark.parametrize("names", [("Red", "Green", "Blue"), ("TL 630", "TL 530", "TL 470")])
+def test_brightfield_is_known_also_when_its_channels_have_names(names):
+    glass, stain = noise((240, 238, 241), 1), texture((170, 100, 160), 20)
+    assert shares([stain, glass, fat(), glass], names=names) == [1, 0, 1, 0]
+
+
+@pytest.mark.parametrize(("dtype", "scale"), [(np.uint8, 1), (np.uint16, 16)])
+def test_grey_brightfield_has_bright_glass_at_any_depth(dtype, scale):
+    assert shares([scale * texture(150, 20), scale * noise(235, 1)], dtype) == [1, 0]
+
+
+@pytest.mark.parametrize("lit", [(1, 0, 0), (1, 1, 1), (1,)])
+@pytest.mark.parametrize("signal", [150, 5000])
+def test_a_cameras_offset_is_not_taken_for_bright_glass(lit, signal):
+    glass = noise([500] * len(lit), 1)
+    tissue = glass + np.array(lit) * texture(signal, signal / 5)
+    assert shares([glass, tissue, glass], np.uint16) == [0, 1, 0]
 
 
 def test_what_is_transparent_is_not_tissue_whatever_its_colour():
