@@ -2,7 +2,7 @@
 
     python benchmarks/cuda_operators.py FOLDER...
 
-It needs Linux and a C compiler, but no GPU: empty functions stand in for CUDA's, which lets the
+It needs Linux and a C compiler, but no GPU: a stand-in for CUDA lets the
 library match every node to its kernels. Nothing is computed. The exit status is 1 if an
 operator has no CUDA kernel. int8 graphs, which only CPUs run, are passed over.
 """
@@ -16,37 +16,25 @@ from collections import Counter
 from pathlib import Path
 
 import onnx
-import onnxruntime
 from harness import scratch
+from stand_in.building import build_stand_in
 
-PROVIDER = Path(onnxruntime.__file__).parent / "capi" / "libonnxruntime_providers_cuda.so"
-ONE_DEVICE = "int cudaGetDeviceCount(int *count) { *count = 1; return 0; }"
 OPEN = """
-import contextlib, os, sys, onnxruntime
+import os, sys, onnxruntime
 onnxruntime.preload_dlls()
 options = onnxruntime.SessionOptions()
 options.log_severity_level = 0
-with contextlib.suppress(Exception):  # It fails once the nodes have their places.
-    onnxruntime.InferenceSession(
-        sys.argv[1], options, providers=["CUDAExecutionProvider"], enable_fallback=0
-    )
+onnxruntime.InferenceSession(sys.argv[1], options, providers=["CUDAExecutionProvider"])
 os._exit(0)
 """
 
 
-def build_stand_in(folder):
-    symbols = subprocess.check_output(["nm", "-D", "--undefined-only", PROVIDER], text=True)
-    names = set(re.findall(r" (cu(?:da|blas|dnn|[A-Z])\w*)", symbols)) - {"cudaGetDeviceCount"}
-    source = "\n".join([ONE_DEVICE, *(f"int {name}() {{ return 0; }}" for name in names)])
-    library = folder / "libcuda.so.1"
-    command = ["cc", "-shared", "-fPIC", f"-Wl,-soname,{library.name}", "-xc", "-", "-o", library]
-    subprocess.run(command, input=source, text=True, check=True)
-    return library
-
-
 def placements(graph, stand_in):
     """Give the operators with no CUDA kernel, and all that stay on the CPU."""
-    command, variables = [sys.executable, "-c", OPEN, graph], {"LD_PRELOAD": str(stand_in)}
+    command, variables = (
+        [sys.executable, "-c", OPEN, graph],
+        stand_in | {"ORT_DISABLE_TELEMETRY": "1"},
+    )
     log = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True).stderr
     if "placed on [CUDAExecutionProvider]" not in log:
         sys.exit(f"Nothing of {graph} was placed on CUDA:\n{log[-2000:]}")

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -112,11 +112,13 @@ class Extraction:
         images = map_ahead(read, self.preprocessing.opening(sources), self.pool)
         on_gpu = _on_gpu(extractors)
         room = GPU_TILES if on_gpu else max(BATCH_TILES, _TILES_PER_CORE * allowed_cores())
-        batches = iter(lambda: self._gather(_up_to(room, images), on_gpu), None)
-        if on_gpu:  # The cores read and describe the next batch while the GPU has this one.
-            batches = (b for b, _ in itertools.pairwise(itertools.chain(batches, [None])) if b)
-        for batch in batches:
-            yield self._finish(batch, extractors)
+        # Threads of its own wait for a GPU, so that the pool's all keep working.
+        with ThreadPoolExecutor(2) as feeders:
+            batches = iter(lambda: self._gather(_up_to(room, images), on_gpu, feeders), None)
+            if on_gpu:  # The cores read and describe the next batch while the GPU has this one.
+                batches = (b for b, _ in itertools.pairwise(itertools.chain(batches, [None])) if b)
+            for batch in batches:
+                yield self._finish(batch, extractors)
 
     def more(self, images: Sequence[Extracted], extractors: Sequence[Extractor]) -> list[Extracted]:
         """Give the features of other extractors, for images that have been read."""
@@ -125,7 +127,7 @@ class Extraction:
             assert image.pixels is not None
             return self._start(extractors, replace(image, features=[]), image.pixels)
 
-        batch = self._gather(map_ahead(start, images, self.pool), _on_gpu(extractors))
+        batch = self._gather(map_ahead(start, images, self.pool), _on_gpu(extractors), self.pool)
         return self._finish(batch, extractors) if batch else []
 
     def _read(self, extractors: Sequence[Extractor], shared: Sharing[Decoded]) -> _Started:
@@ -158,12 +160,14 @@ class Extraction:
             }
         return _Started(image, tiles, described, running)
 
-    def _gather(self, images: Iterator[_Started], on_gpu: dict[int, Network]) -> _Batch | None:
+    def _gather(
+        self, images: Iterator[_Started], on_gpu: dict[int, Network], feeders: Executor
+    ) -> _Batch | None:
         # Images are spread over the cores already, so BLAS must not spread each one again.
         with blas().limit(limits=1):
             taken = list(images)
         tiles = [started.tiles for started in taken if started.image.error is None]
-        job = self.pool.submit(self._run_together, on_gpu, tiles) if on_gpu and tiles else None
+        job = feeders.submit(self._run_together, on_gpu, tiles) if on_gpu and tiles else None
         return _Batch(taken, job) if taken else None
 
     def _finish(self, batch: _Batch, extractors: Sequence[Extractor]) -> list[Extracted]:

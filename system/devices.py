@@ -15,7 +15,8 @@ Device = Literal["cpu", "cuda"]
 _OUT_OF_MEMORY = re.compile(
     "MemoryError"  # Python, and torch on a GPU.
     "|out of memory"  # CUDA.
-    "|_ALLOC(ATION)?_FAILED"  # cuBLAS and cuDNN.
+    "|_ALLOC(ATION)?_FAILED|resource allocation failed"  # cuBLAS and cuDNN.
+    "|bad.alloc"  # C++.
     "|DefaultCPUAllocator"  # Torch on a CPU.
     "|Failed to allocate memory|is smaller than requested bytes"  # ONNX Runtime's arena.
 )
@@ -37,12 +38,12 @@ def choose_device(
     if requested == "cuda":
         raise DeviceError(f"CUDA was asked for but does not work: {fault}. Use --device cpu.")
     if list_gpus():
-        _warn_once(f"There is a GPU, but {library} uses the CPU: {fault}.")
+        warn_once(f"There is a GPU, but {library} uses the CPU: {fault}.")
     return "cpu"
 
 
 @functools.cache
-def _warn_once(message: str) -> None:
+def warn_once(message: str) -> None:
     logging.getLogger("bioensemble").warning(message)
 
 

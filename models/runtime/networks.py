@@ -1,6 +1,9 @@
 """Running a network over the tiles of images, in the way that suits its device."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+import functools
+import threading
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +18,11 @@ Tiles = NDArray[np.float32]
 
 GPU_TILES = 64
 """Batches are padded to a power of two. That makes 7 sizes, and cuDNN keeps the plans of 8."""
+_FEW_TILES = 16
+"""Before a batch gets any smaller than this, other graphs make room for it."""
+
+_gpu = threading.Lock()
+"""Networks that ran at once would each need their working memory."""
 
 
 class SharedTiles:
@@ -22,13 +30,13 @@ class SharedTiles:
 
     def __init__(self, tiles: Tiles | Sequence[Tiles]) -> None:
         self.count = len(tiles)
-        self._tiles = tiles
+        self.tiles = tiles
         self._uploaded: dict[tuple[int, int], OnDevice] = {}
 
     def batch(self, start: int, size: int, device: Device) -> OnDevice:
         """Give those from `start` on, and black ones where they do not reach to `size`."""
         if (start, size) not in self._uploaded:
-            tiles = self._tiles[start : start + size]
+            tiles = self.tiles[start : start + size]
             padded = np.zeros((size, *tiles[0].shape), np.float32)
             np.stack(list(tiles), out=padded[: len(tiles)])
             self._uploaded[start, size] = upload(padded, device)
@@ -53,16 +61,26 @@ class Network(Graph):
     ) -> None:
         super().__init__(source, device, threads=1, weights=weights)
         self.takes_batches = device == "cuda"
+        self.exact: Callable[[], Network] | None = None
+        """For a float16 graph, gives the float32 one, which takes the tiles that overflow."""
         self._largest_batch = GPU_TILES
 
     def features(self, tiles: Tiles | SharedTiles) -> Features:
-        """Give a row for each (C, side, side) tile. When memory runs out, batches are halved."""
+        """Give a row for each (C, side, side) tile."""
         shared = tiles if isinstance(tiles, SharedTiles) else SharedTiles(tiles)
+        rows = self._in_batches(shared)
+        if self.exact and (spoilt := np.flatnonzero(~np.isfinite(rows).all(axis=1))).size:
+            rows[spoilt] = self.exact().features(np.stack([shared.tiles[n] for n in spoilt]))
+        return rows
+
+    def _in_batches(self, shared: SharedTiles) -> Features:
+        """When memory runs out, batches are halved."""
         rows, done = [], 0
         while done < shared.count:
             size = min(self._largest_batch, 1 << (shared.count - done - 1).bit_length())
+            work = functools.partial(self._run_batch, shared, done, size)
             try:
-                rows.append(self.run({"tiles": shared.batch(done, size, self.device)}))
+                rows.append(work() if size > _FEW_TILES else self._making_room(work))
                 done += size
                 continue
             except ModelError as error:
@@ -72,3 +90,8 @@ class Network(Graph):
             shared.release()
             release_gpu_memory()
         return np.concatenate(rows)[: shared.count]
+
+    def _run_batch(self, shared: SharedTiles, start: int, size: int) -> Features:
+        batch = shared.batch(start, size, self.device)  # While the GPU may have another.
+        with _gpu if self.takes_batches else contextlib.nullcontext():
+            return self._run({"tiles": batch})

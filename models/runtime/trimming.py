@@ -8,7 +8,7 @@ takes little of the protobuf format (protobuf.dev/programming-guides/encoding), 
 import contextlib
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from ...system.devices import Device
 from ..files import File, bytes_of, size_of
 from .networks import Network
-from .session import Graph
+from .session import Graph, Inputs
 
 _LARGEST = 128 << 20
 """A trimmed graph's bytes stay in memory, and in a larger network `places` hardly counts."""
@@ -46,12 +46,10 @@ class _Trimmed(Network):
         self.outputs = [*self.outputs, "places"]
         self._halves, self._weights = (kept, cut), weights
 
-    def run(
-        self, inputs: Mapping[str, Any], output: str | None = None, options: Any = None
-    ) -> NDArray[np.float32]:
+    def run(self, inputs: Inputs, output: str | None = None) -> NDArray[np.float32]:
         if output == "places":
-            return self._whole.run(inputs, output, options)
-        return super().run(inputs, output, options)
+            return self._whole.run(inputs, output)
+        return super().run(inputs, output)
 
     @cached_property
     def _whole(self) -> Graph:

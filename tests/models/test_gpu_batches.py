@@ -1,7 +1,8 @@
 """The way of a GPU, with the CPU in its place."""
 
-import functools
+import contextlib
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnxruntime
@@ -31,9 +32,9 @@ def on_gpu(before_run=lambda size: None):
     network = Network(flattening())
     network.takes_batches, run = True, network._session.run
 
-    def watched(outputs, inputs, options):
+    def watched(outputs, inputs):
         before_run(inputs["tiles"].shape()[0])
-        return run(outputs, inputs, options)
+        return run(outputs, inputs)
 
     network._session.run = watched
     return network
@@ -88,36 +89,32 @@ def test_tiles_are_uploaded_once_for_all_networks_and_a_bad_image_shifts_no_row(
     assert [len(tiles) for tiles, _ in uploads] == [64, 8]
 
 
-def test_the_next_batch_is_read_while_the_gpu_has_this_one(monkeypatch):
+def test_even_one_core_reads_the_next_batch_while_the_gpu_has_this_one(monkeypatch):
     def images():
         yield from [np.zeros((32, 32), np.uint8)] * 100
         all_read.set()
 
-    monkeypatch.setattr("os.cpu_count", lambda: 2)
-    monkeypatch.setenv("BIOENSEMBLE_THREADS", "2")
+    monkeypatch.setenv("BIOENSEMBLE_THREADS", "1")
     all_read, overlapped = threading.Event(), []
     network = on_gpu(lambda _: overlapped.append(all_read.wait(60)))
     assert len(list(extract_all(images(), PREPROCESSING, [network]))) == 100
     assert overlapped == [True, True]
 
 
-def test_graphs_on_a_gpu_share_one_arena_without_memory_patterns(monkeypatch):
-    def open_on_cpu(source, options, **_):
-        opened.append(options)
-        return real(source, providers=["CPUExecutionProvider"])
+def test_a_graph_for_the_gpu_never_moves_to_the_cpu_by_itself(monkeypatch):
+    real = onnxruntime.InferenceSession
+    monkeypatch.setattr(session, "_prepare_cuda", lambda: None)
+    monkeypatch.setattr(onnxruntime, "InferenceSession", lambda source, *_, **__: real(source))
+    with pytest.raises(DeviceError, match="found no GPU"):
+        Network(flattening(), "cuda")
 
-    arenas, opened, real = [], [], onnxruntime.InferenceSession
-    monkeypatch.setattr(onnxruntime, "InferenceSession", open_on_cpu)
-    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: None)
-    monkeypatch.setattr(
-        onnxruntime, "create_and_register_allocator_v2", lambda *given: arenas.append(given)
-    )
-    monkeypatch.setattr(
-        session, "_prepare_cuda", functools.cache(session._prepare_cuda.__wrapped__)
-    )
-    for _ in range(2):
-        with pytest.raises(DeviceError):  # It never moves to the CPU by itself.
-            Network(flattening(), "cuda")
-    shared = [o.get_session_config_entry("session.use_env_allocators") for o in opened]
-    assert (len(arenas), shared) == (1, ["1", "1"])
-    assert not any(options.enable_mem_pattern for options in opened)
+
+def test_networks_have_the_gpu_one_at_a_time():
+    def crowd(_):
+        with contextlib.suppress(threading.BrokenBarrierError):
+            met.append(meeting.wait(timeout=0.2))
+
+    met, meeting = [], threading.Barrier(2)
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(lambda _: on_gpu(crowd).features(numbered(1)), range(2)))
+    assert met == []

@@ -31,7 +31,7 @@ def machine(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # So that it is put back.
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
     install(0)
-    devices._warn_once.cache_clear()
+    devices.warn_once.cache_clear()
     yield install
     gpus.list_gpus.cache_clear()
 
