@@ -12,11 +12,13 @@ export function describe(model) {
   const split = model.groups
     ? `${model.groups} groups were kept apart, from ${model.grouping}`
     : "No groups were kept apart";
+  const isWarnedOf = model.warnings.some((warning) => warning.startsWith(split));
   const verdict = model.held_out.truth === "teacher" ? "in agreement with its teacher" : "right";
   const unit = (byId("unit").textContent = model.bags ? "groups" : "images");
   byId("about").textContent =
     `Model ${model.model}: ${model.classes.length} classes, ${counted(model.members.length, "member")}. It was ` +
-    `${percent(model.accuracy)} ${verdict}${range(model.interval)} on ${model.held_out.images} held-out ${unit}. ${split}.`;
+    `${percent(model.accuracy)} ${verdict}${range(model.interval)} on ${model.held_out.images} held-out ${unit}.` +
+    (isWarnedOf ? "" : ` ${split}.`);
   const warnings = model.bags ? [TILES_ONLY, ...model.warnings] : model.warnings;
   byId("warnings").replaceChildren(...warnings.map((textContent) => element("li", { textContent })));
 

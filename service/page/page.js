@@ -24,6 +24,7 @@ function report() {
   const { jobs, model } = queue;
   const waiting = jobs.filter((job) => !job.reply).length;
   reportHindrance(queue.hindrance, waiting);
+  const isStarting = jobs.length && (byId("run").hidden || model !== described);
   if (model !== described) {
     describe(model);
     grid.offerClasses(model.classes);
@@ -40,6 +41,8 @@ function report() {
   byId("run").hidden = byId("filters").hidden = !jobs.length;
   byId("retry-failed").hidden = !jobs.some((job) => job.reply?.error);
   grid.filter();
+  // On a phone, what stands above them fills the screen.
+  if (isStarting) byId("results").firstElementChild.scrollIntoView({ block: "nearest" });
 }
 
 function reportHindrance(hindrance, waiting) {

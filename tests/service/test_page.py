@@ -37,7 +37,7 @@ def test_a_biologist_signs_in_scores_a_tiff_and_downloads_the_table(
     assert [item.text.split() for item in find("#warnings li")] == [
         warning.split() for warning in described["warnings"]
     ]
-    assert find("#about")[0].text.endswith("No groups were kept apart.")
+    assert find("header")[0].text.count("No groups were kept apart.") == 1
 
     Image.open(paths[-1]).save(tmp_path / ODD_NAME)
     find("#files")[0].send_keys(str(tmp_path / ODD_NAME))
