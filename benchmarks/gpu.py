@@ -61,13 +61,14 @@ def train_and_score(training, test, members, device):
     model = folder / "model"
     usage = bioensemble("train", training, "-o", model, "--members", members, "--device", device)
     print(f"train on {len(read_rows(training))} images, {device}: {usage}", flush=True)
-    tables = folder / "device.csv", folder / "reference.csv"
-    for where, scores in zip((device, "cpu"), tables, strict=True):
+    reference = folder / "cpu-float32.csv"
+    for where, bits in dict.fromkeys([("cpu", 32), (device, 32), (device, 16)]):
+        scores = folder / f"{where}-float{bits}.csv"
         arguments = ["predict", model, test, "-o", scores, "--device", where]
-        usage = bioensemble(*arguments, BIOENSEMBLE_INT8="false")
-        rate = len(new) / usage.seconds
-        print(f"predict, {where}: {rate:.1f} images/s, {errors(scores, new)} errors")
-    print(compare(*tables))
+        usage = bioensemble(*arguments, BIOENSEMBLE_INT8=False, BIOENSEMBLE_FLOAT16=bits == 16)
+        rate, wrong = len(new) / usage.seconds, errors(scores, new)
+        print(f"predict, {where}, float{bits} allowed: {rate:.1f} images/s, {wrong} errors")
+        print(f"  against the first: {compare(scores, reference)}", flush=True)
 
 
 def main():

@@ -31,9 +31,9 @@ def info(model: p.Model) -> None:
     show_held_out(manifest)
     say(f"Images: {manifest.preprocessing.summary()}")
     say(f"Sizes: {manifest.preprocessing.tiling.summary()}")
-    if manifest.int8:
-        names = ", ".join(int8.name for int8 in manifest.int8.values())
-        say(f"In int8 on a CPU: {path_hider(manifest)(names)}")
+    for how, quick in (("int8 on a CPU", manifest.int8), ("float16 on a GPU", manifest.float16)):
+        if names := ", ".join(saved.name for saved in quick.values()):
+            say(f"In {how}: {path_hider(manifest)(names)}")
     title = "Class, in order of grade" if manifest.ordered else "Class"
     show_table([title, "Training images"], training.images_per_class.items())
     if training.licences:

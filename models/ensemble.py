@@ -51,6 +51,7 @@ class Ensemble:
         device: Device,
         int8: bool | None = None,
         stop_early: bool | None = None,
+        float16: bool | None = None,
         lazy: bool = False,
     ) -> None:
         self.manifest = manifest
@@ -59,10 +60,14 @@ class Ensemble:
         quantized = manifest.int8 if may_use_int8(device, int8) else {}
         self.int8 = [saved.name for saved in quantized.values()]
         """The networks that run in int8."""
+        self._wants_float16 = settings().float16 if float16 is None else float16
+        halved = manifest.float16 if device == "cuda" and self._wants_float16 else {}
+        self.float16 = [saved.name for saved in halved.values()]
+        """The networks that run in float16."""
         wanted = settings().stop_early if stop_early is None else stop_early
         self.stops_early = wanted and bool(manifest.stages)
         self.size = sum(map(size_of, graphs.values()))
-        self._parts = Parts(manifest, graphs, device, quantized, verified=not lazy)
+        self._parts = Parts(manifest, graphs, device, quantized | halved, verified=not lazy)
         self.stages = Stages(self._parts, stop_early=self.stops_early)
         self.stages.open(self.stages.all[: 1 if lazy else None])
 
@@ -75,18 +80,20 @@ class Ensemble:
         device: str | None = None,
         int8: bool | None = None,
         stop_early: bool | None = None,
+        float16: bool | None = None,
         lazy: bool = False,
     ) -> Self:
         """Open and verify a model's folder, or the file from `export`.
 
         `device` is "auto", "cpu" or "cuda" (default: BIOENSEMBLE_DEVICE). With `int8=False`
-        (default: BIOENSEMBLE_INT8), a CPU runs the float graphs, as a GPU does. With
+        (default: BIOENSEMBLE_INT8), a CPU runs the float32 graphs, and with `float16=False`
+        (default: BIOENSEMBLE_FLOAT16), a GPU does. With
         `stop_early=False` (default: BIOENSEMBLE_STOP_EARLY), all members decide on every image.
         With `lazy`, a graph is verified and opened once an image needs it, so the folder must stay.
         """
         manifest = Manifest.read(Path(folder))
         graphs = (manifest.find if lazy else manifest.verify)(Path(folder))
-        return cls(manifest, graphs, scoring_device(device), int8, stop_early, lazy)
+        return cls(manifest, graphs, scoring_device(device), int8, stop_early, float16, lazy)
 
     @staticmethod
     @scoring_call
@@ -109,7 +116,8 @@ class Ensemble:
         graphs = {name: bytes_of(file) for name, file in self.whole_graphs().items()}
         device = "cpu" if self.device == "cpu" else None  # The reader may have no GPU.
         manifest = self.manifest.model_dump_json().encode()
-        return _unpickle, (manifest, graphs, device, bool(self.int8), self.stops_early)
+        choices = bool(self.int8), self.stops_early, self._wants_float16
+        return _unpickle, (manifest, graphs, device, *choices)
 
     def whole_graphs(self) -> dict[str, File]:
         """Give its files by name, unless they have changed since it was opened."""
@@ -134,7 +142,8 @@ class Ensemble:
     def runs_on(self) -> str:
         """Which graphs run where, in a few words."""
         int8 = f", with {', '.join(self.int8)} in int8" if self.int8 else ""
-        return self.device + int8 + ", stopping early" * self.stops_early
+        float16 = f", with {', '.join(self.float16)} in float16" if self.float16 else ""
+        return self.device + int8 + float16 + ", stopping early" * self.stops_early
 
     @property
     def extractors(self) -> list[Extractor]:

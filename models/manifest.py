@@ -63,7 +63,7 @@ class SavedMember(Schema):
         return (*(e for e in self.extractors if isinstance(e, str)), *self.heads)
 
 
-class SavedInt8(Schema):
+class SavedStandIn(Schema):
     """A quicker stand-in for a network, with which the model held its accuracy."""
 
     name: str
@@ -214,8 +214,10 @@ class Manifest(Schema):
     """How a group's tiles give its answer. `review_below` and `held_out` are then of groups."""
     cutoff: Cutoff | None = Field(default=None, exclude_if=lambda cutoff: cutoff is None)
     """What decides the label in place of the highest probability: of a group, if there are bags."""
-    int8: dict[GraphFile, SavedInt8] = Field(default_factory=dict)
-    """By the float graph that each may replace."""
+    int8: dict[GraphFile, SavedStandIn] = Field(default_factory=dict)
+    """By the float32 graph that each may replace on a CPU."""
+    float16: dict[GraphFile, SavedStandIn] = Field(default={}, exclude_if=lambda found: not found)
+    """The same for a GPU."""
     weights: dict[GraphFile, WeightsFile] = Field(default_factory=dict)
     """By the network that is too large to hold them itself."""
     files: dict[GraphFile | WeightsFile, str]
@@ -238,7 +240,8 @@ class Manifest(Schema):
 
     @property
     def used_files(self) -> set[str]:
-        used = {self.fusion, self.novelty.graph, *(int8.graph for int8 in self.int8.values())}
+        used = {self.fusion, self.novelty.graph}
+        used.update(saved.graph for saved in (*self.int8.values(), *self.float16.values()))
         used.update(stage.fusion for stage in self.stages)
         used.update(head for voter in self.voters for head in voter.heads)
         used.update(extractor for extractor in self.extractors if isinstance(extractor, str))

@@ -1,5 +1,6 @@
 """The parts of a saved model, opened on a device."""
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -9,7 +10,7 @@ from ..system.arrays import Features
 from ..system.devices import Device
 from .extraction import Extractor
 from .files import File, size_of
-from .manifest import Manifest, SavedDescriptor, SavedInt8
+from .manifest import Manifest, SavedDescriptor, SavedStandIn
 from .runtime.networks import Network
 from .runtime.session import Graph
 from .runtime.trimming import open_network
@@ -38,8 +39,8 @@ class Parts:
     manifest: Manifest
     files: dict[str, File]
     device: Device
-    quantized: Mapping[str, SavedInt8]
-    """The int8 graphs that run in place of float ones."""
+    quantized: Mapping[str, SavedStandIn]
+    """The int8 or float16 graphs that run in place of float32 ones."""
     verified: bool
     """Whether the files are known to be whole. If not, each is checked as it is opened."""
     _extractors: dict[int, Extractor] = field(default_factory=dict)
@@ -76,7 +77,14 @@ class Parts:
         return self._extractors[place]
 
     def _network(self, name: str) -> Network:
-        name = self.quantized[name].graph if name in self.quantized else name
+        if name not in self.quantized:
+            return self._open_network(name)
+        network = self._open_network(self.quantized[name].graph)
+        if self.quantized[name] == self.manifest.float16.get(name):
+            network.exact = functools.cache(lambda: self._open_network(name))
+        return network
+
+    def _open_network(self, name: str) -> Network:
         weights = self.manifest.weights.get(name)
         beside = {weights: self._file(weights)} if weights else {}
         return open_network(self._file(name), self.device, beside)

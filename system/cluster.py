@@ -29,7 +29,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _VERSION = version("bioensemble")
-_TAKEN_OVER = [variable(name) for name in ("cache", "device", "int8", "threads")]
+_TAKEN_OVER = [variable(name) for name in ("cache", "device", "int8", "float16", "threads")]
 _CONNECTING_SECONDS = 15
 _MOST_UNREAD = 64
 """Tasks per worker that may finish ahead of a slow one."""

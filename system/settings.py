@@ -25,6 +25,7 @@ class Settings(BaseSettings):
     )
     device: str = "auto"
     int8: bool = Field(default=True, description=_FLAG)
+    float16: bool = Field(default=True, description=_FLAG)
     stop_early: bool = Field(default=True, description=_FLAG)
     threads: int | None = Field(default=None, ge=1, description="1 or more")
     model: Path | None = None

@@ -56,6 +56,8 @@ class FittedEnsemble:
     cutoff: Cutoff | None = None
     quantized: Mapping[Path, CachedExtractor] = field(default_factory=dict)
     """The int8 version of a network, by the entry of its float features."""
+    halved: Mapping[Path, CachedExtractor] = field(default_factory=dict)
+    """The float16 version, likewise."""
 
     @property
     def extractors(self) -> list[CachedExtractor]:

@@ -168,7 +168,7 @@ def _score(
             yield row, Prediction.failed(setup.dataset.facts[row].name, error)
     if not suited:
         return
-    quantized = fitted.quantized if model.int8 else {}
+    quantized = fitted.quantized if model.int8 else fitted.halved if model.float16 else {}
     extractors = [quantized.get(e.entry, e) for e in fitted.extractors]  # In the model's order.
     test = setup.dataset.take(np.array(suited))
     tables = setup.runtime.features.tables(extractors, fitted.data, test, label="Scoring the fold")

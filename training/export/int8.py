@@ -1,10 +1,10 @@
-"""Choosing the frozen networks that may run in int8, by trying them on held-out images.
+"""Choosing the networks that may run in int8 or float16, by trying them on held-out images.
 
-SVMs, calibration and thresholds are fitted once, to the float graphs. An int8 graph is kept only if
-all of them still fit it.
+SVMs, calibration and thresholds are fitted once, to the float32 graphs. A quicker graph is kept
+only if all of them still fit it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from ...models.members import run_heads
 from ...models.runtime.session import Graph
 from ...system.arrays import Features, Rows, Scores
 from ...system.errors import ModelError
+from ...system.ownership import hash_file
 from ..cache.entries import build_once, cache_entry, reading
 from ..cache.features import CachedExtractor
 from ..calibration import log_losses
@@ -21,6 +22,8 @@ from ..data.splits import spread_over_classes
 from ..data.training_data import TrainingData
 from ..fit import FittedEnsemble
 from ..fusion.sum_rule import MemberScores
+from ..graphs.external import external_weights
+from ..graphs.float16 import halve
 from ..members.extractors import GraphExtractor
 from ..runtime import Runtime
 
@@ -35,26 +38,36 @@ Quantized = Mapping[Path, CachedExtractor]
 
 
 def quantize(fitted: FittedEnsemble, runtime: Runtime) -> FittedEnsemble:
-    """Add the int8 graphs with which the ensemble holds, one by one. A time limit has no room.
+    """Add the quicker graphs with which the ensemble holds. A time limit has no room for that.
 
-    Bags stay in float, since a few hundred tiles cannot show that their answers would hold.
+    Only a GPU can show that float16 holds, since a CPU would compute it in float32.
+    Bags stay in float32, since a few hundred tiles cannot show that their answers would hold.
     """
-    data, kept = fitted.data, dict(fitted.quantized)
+    data = fitted.data
     held_out = np.flatnonzero(data.folds == 0)
     if len(held_out) < FEWEST_IMAGES or runtime.time_limit is not None or fitted.bags:
         return fitted
     rows = held_out[spread_over_classes(data.dataset.targets[held_out], MOST_IMAGES)]
-    for extractor in (e for e in fitted.extractors if e.can_quantize):
-        try:
-            if quantized := _quantized(extractor, data):
-                tried = kept | {extractor.entry: quantized}
-                kept = tried if _Comparison(fitted, runtime, rows).holds(tried) else kept
-        except (ModelError, MemoryError) as error:
-            runtime.progress.say(f"{extractor.name} stays in float. {error}")
-    return replace(fitted, quantized=kept)
+    comparison, on_gpu = _Comparison(fitted, runtime, rows), runtime.features.device == "cuda"
+    return replace(
+        fitted,
+        quantized=comparison.keep(_quantized),
+        halved=comparison.keep(_halved) if on_gpu else {},
+    )
+
+
+def _halved(extractor: CachedExtractor, data: TrainingData) -> CachedExtractor | None:
+    network = extractor.saved
+    if not isinstance(network, Path) or external_weights(network):  # It must fit one message.
+        return None
+    entry = cache_entry("networks", "float16", hash_file(network))
+    build_once(entry, lambda folder: halve(network, folder / "network.onnx"))
+    return GraphExtractor(extractor.name, entry / "network.onnx", data)
 
 
 def _quantized(extractor: CachedExtractor, data: TrainingData) -> CachedExtractor | None:
+    if not extractor.can_quantize:
+        return None
     from ..networks import quantizing
 
     network, preprocessing = extractor.saved, data.preprocessing
@@ -79,11 +92,25 @@ def _quantized(extractor: CachedExtractor, data: TrainingData) -> CachedExtracto
 
 @dataclass(frozen=True)
 class _Comparison:
-    """An ensemble on some held-out images, in float and with some networks in int8."""
+    """An ensemble on some held-out images, in float32 and with some networks in fewer bits."""
 
     fitted: FittedEnsemble
     runtime: Runtime
     rows: Rows
+
+    def keep(
+        self, convert: Callable[[CachedExtractor, TrainingData], CachedExtractor | None]
+    ) -> Quantized:
+        """Convert the networks one by one, each beside those that have held so far."""
+        kept: dict[Path, CachedExtractor] = {}
+        for extractor in self.fitted.extractors:
+            try:
+                if quick := convert(extractor, self.fitted.data):
+                    tried = kept | {extractor.entry: quick}
+                    kept = tried if self.holds(tried) else kept
+            except (ModelError, MemoryError) as error:
+                self.runtime.progress.say(f"{extractor.name} stays in float32. {error}")
+        return kept
 
     def holds(self, quantized: Quantized) -> bool:
         """Judge the whole ensemble's answers, and those that it gives when it stops early."""
@@ -103,7 +130,7 @@ class _Comparison:
         return bool(max(moved, losses[1] - losses[0]) <= TOLERANCE and errors <= MORE_ERRORS)
 
     def _scores(self, quantized: Quantized) -> MemberScores:
-        """Add to held-out scores what int8 does to the saved SVMs, which know these images."""
+        """Add to held-out scores what fewer bits do to the saved SVMs, which know these images."""
         scores = {}
         for member, trained in {**self.fitted.members, **self.fitted.scouts}.items():
             # A network that learnt from these images abstains.
@@ -123,5 +150,5 @@ class _Comparison:
     ) -> list[Features]:
         data, running = self.fitted.data, [quantized.get(e.entry, e) for e in extractors]
         images = data.dataset.take(self.rows)
-        tables = self.runtime.features.tables(running, data, images, label="Trying int8")
+        tables = self.runtime.features.tables(running, data, images, label="Trying fewer bits")
         return [table[:, :] for table in tables]

@@ -13,10 +13,10 @@ from ...models.local_paths import numbered
 from ...models.manifest import (
     MANIFEST,
     Manifest,
-    SavedInt8,
     SavedMember,
     SavedNovelty,
     SavedStage,
+    SavedStandIn,
     Training,
 )
 from ...models.runtime.int8 import may_use_int8
@@ -29,6 +29,7 @@ from ..graphs.agreement import require_agreement
 from ..recipes.schema import Recipe
 from ..runtime import Runtime
 from .folder import ModelWriter
+from .int8 import Quantized
 
 _LIBRARIES = ("bioensemble", "numpy", "numba", "scikit-learn", "torch", "timm", "onnx")
 
@@ -47,9 +48,12 @@ def save(
         writer = ModelWriter(scratch / "model")
         manifest = _write_graphs(fitted, writer, scratch, amend(_record(fitted, runtime, hints)))
         (writer.folder / MANIFEST).write_bytes(manifest.as_bytes())
-        model = Ensemble.load(writer.folder, device=device, int8=False, stop_early=True)
+        model = Ensemble.load(
+            writer.folder, device=device, int8=False, float16=False, stop_early=True
+        )
         _verify(model, fitted)
-        if (fitted.quantized and may_use_int8(wanted)) or not settings().stop_early:
+        has_quicker = fitted.halved or (fitted.quantized and may_use_int8(wanted))
+        if has_quicker or not settings().stop_early:
             del model
             model = Ensemble.load(writer.folder, device=device)
         writer.publish(output)
@@ -81,6 +85,15 @@ def _write_graphs(
         rule.export(scratch / "fusion.onnx", len(data.dataset.classes))
         return writer.add(scratch / "fusion.onnx", "fusion")
 
+    def stand_ins(networks: Quantized, precision: str) -> dict[str, SavedStandIn]:
+        return {
+            str(saved[entry]): SavedStandIn(
+                name=quick.name, graph=writer.add(quick.saved, f"{quick.name}-{precision}")
+            )
+            for entry, quick in networks.items()
+            if isinstance(quick.saved, Path)
+        }
+
     stages = [
         SavedStage(
             voters=tuple(map(list(voters).index, stage.sum_rule.weights)),
@@ -107,11 +120,8 @@ def _write_graphs(
             graph=writer.add(scratch / "novelty.onnx", "novelty"),
             above=fitted.novelty.above,
         ),
-        int8={
-            str(saved[entry]): SavedInt8(name=q.name, graph=writer.add(q.saved, f"{q.name}-int8"))
-            for entry, q in fitted.quantized.items()
-            if isinstance(q.saved, Path)
-        },
+        int8=stand_ins(fitted.quantized, "int8"),
+        float16=stand_ins(fitted.halved, "float16"),
         weights=writer.weights,
         files=writer.files,
         training=training,
