@@ -209,7 +209,8 @@ class Ensemble:
         listed = listed.grouped(groups) if isinstance(groups, str | None) else listed.among(groups)
         if not (listed := slides_as_groups(with_bags(listed, self.manifest))).groups:
             raise DataError("There are no groups to answer for. Name them with `groups`.")
-        score = functools.partial(self._stream, timer=UNTIMED, members=bool(self.manifest.bags))
+        members = self.manifest.bags is not None
+        score = functools.partial(self._stream, timer=UNTIMED, members=members, shared=None)
         scored = about_each(field_by_field(score, listed.images), listed.images, listed.columns)
         answers = conclude_groups(self.manifest, listed.groups, scored).values()
         return Predictions(map(with_deciding_tiles, answers), self.classes, "group")
