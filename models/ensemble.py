@@ -42,6 +42,7 @@ class Ensemble:
     """A trained model. A prediction depends on its image and the model alone.
 
     Get one from `train` or `Ensemble.load`. It pickles with all of its graphs.
+    `classes` names its classes, and `manifest` holds all that `bioensemble info` prints.
     """
 
     def __init__(
@@ -85,11 +86,17 @@ class Ensemble:
     ) -> Self:
         """Open and verify a model's folder, or the file from `export`.
 
-        `device` is "auto", "cpu" or "cuda" (default: BIOENSEMBLE_DEVICE). With `int8=False`
-        (default: BIOENSEMBLE_INT8), a CPU runs the float32 graphs, and with `float16=False`
-        (default: BIOENSEMBLE_FLOAT16), a GPU does. With
-        `stop_early=False` (default: BIOENSEMBLE_STOP_EARLY), all members decide on every image.
-        With `lazy`, a graph is verified and opened once an image needs it, so the folder must stay.
+        Args:
+            folder: The model's folder or .zip file.
+            device: "auto", "cpu" or "cuda". By default BIOENSEMBLE_DEVICE decides.
+            int8: False has a CPU run the float graphs, as a GPU does. By default BIOENSEMBLE_INT8
+                decides.
+            stop_early: False has all members decide on every image. By default
+                BIOENSEMBLE_STOP_EARLY decides.
+            lazy: Verify and open a graph only once an image needs it. The folder must then stay.
+
+        Example:
+            >>> model = bioensemble.Ensemble.load("my-model")
         """
         manifest = Manifest.read(Path(folder))
         graphs = (manifest.find if lazy else manifest.verify)(Path(folder))
@@ -109,7 +116,14 @@ class Ensemble:
 
     @scoring_call
     def export(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as one .zip file, which opens wherever its folder does."""
+        """Write the model as one .zip file, which opens wherever its folder does.
+
+        Args:
+            path: The file to write.
+
+        Example:
+            >>> model.export("my-model.zip")
+        """
         self.manifest.export(self.whole_graphs(), Path(path))
 
     def __reduce__(self) -> tuple[Callable[..., "Ensemble"], tuple[object, ...]]:
@@ -175,11 +189,18 @@ class Ensemble:
     ) -> Predictions:
         """Give a list with a prediction per image. One that cannot be scored has an `error`.
 
-        `images` is a folder, a table or its path, a stack of arrays, or one or many paths,
-        (Y, X[, C]) arrays or PIL images. `images_in` is the folder that holds a table's images.
-        With `members=False` the answers are the same, but a model that stops early gives them
-        sooner, and `Prediction.members` lacks those that did not run.
         `train` describes the other parameters.
+
+        Args:
+            images: A folder, a table or its path, a stack of arrays, or one or many paths,
+                (Y, X[, C]) arrays or PIL images.
+            images_in: The folder that holds a table's images, at any depth.
+            members: False gives the same answers, but sooner from a model that stops early.
+                `Prediction.members` then lacks those that did not run.
+
+        Example:
+            >>> predictions = model.predict("new-images")
+            >>> to_check = [each.name for each in predictions if each.review or each.novel]
         """
         hints = Hints.of(locals() | {"images": images_in})
         return Predictions(self.stream(images, hints=hints, members=members), self.classes)
@@ -201,8 +222,14 @@ class Ensemble:
     ) -> Predictions:
         """Give a prediction per patient, slide or well, with any `deciding` tiles.
 
-        `groups` is a column, a pattern or one for each image. A model of bags finds them unasked.
         `predict` describes the other parameters.
+
+        Args:
+            groups: A column, a regular expression whose first bracket is taken from each path, or
+                a list with one for each image. A model of bags finds them unasked.
+
+        Example:
+            >>> per_folder = model.predict_groups("new-images", "^([^/]+)/").to_pandas()
         """
         hints = Hints.of(locals() | {"images": images_in})
         listed = self._list(images, hints)
@@ -227,6 +254,9 @@ class Ensemble:
         """Yield what `predict` lists, holding only a few images at a time.
 
         Streams that run at once keep to the allowed cores if they share a `pool` of threads.
+
+        Example:
+            >>> novel = sum(prediction.novel for prediction in model.stream("new-images"))
         """
         score = functools.partial(self._stream, timer=timer, members=members, shared=pool)
         if _is_generator(images) and hints == NO_HINTS:  # Its images need not fit in memory.
@@ -264,6 +294,9 @@ class Ensemble:
         The columns are the features of each of `extractors` in turn, including the descriptors that
         only tell novel images. Their signed square roots are scaled to unit length per extractor,
         so that none outweighs another (Perronnin et al. 2010, doi:10.1007/978-3-642-15561-1_11).
+
+        Example:
+            >>> embeddings = model.embed("new-images")
         """
         if _is_generator(images):
             rows = list(self._embedded(one_each(images, self.manifest.suiting(NO_HINTS))))

@@ -20,19 +20,28 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix=_PREFIX, frozen=True)
 
     cache: Path | None = None
+    """The folder for features and finished work. By default it is in your user's cache folder."""
     cache_limit: ByteSize = Field(
         default=ByteSize(20 * 10**9), description="a size with its unit, such as 50GB"
     )
+    """The size, with its unit, that the cache is cut down to after a run."""
     device: str = "auto"
+    """`cpu`, `cuda`, or `auto` for a GPU where one works."""
     int8: bool = Field(default=True, description=_FLAG)
+    """Whether a CPU runs networks in int8, where training showed that to be safe."""
     float16: bool = Field(default=True, description=_FLAG)
     stop_early: bool = Field(default=True, description=_FLAG)
+    """Whether the slower members are skipped where they could hardly change the answer."""
     threads: int | None = Field(default=None, ge=1, description="1 or more")
+    """How many cores to use. By default, all that the process is allowed."""
     model: Path | None = None
+    """The model that `bentoml serve` serves. `bioensemble serve` does not need it."""
     api_key: str = Field(
         default="", pattern="^[ -~]*$", repr=False, description="printable ASCII, as a header is"
     )
+    """The key that clients of the service must send."""
     allow_no_key: bool = Field(default=False, description=_FLAG)
+    """Whether the service admits other computers without a key."""
 
     @model_validator(mode="before")
     @classmethod
