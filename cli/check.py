@@ -8,6 +8,7 @@ import typer
 
 from ..system.errors import LONG_LIST, DataError, itemise
 from . import parameters as p
+from .startup import uncollected
 from .terminal import Bars, complain, say, show_table
 
 
@@ -24,7 +25,8 @@ def check(
     **layout: Any,
 ) -> None:
     """Read every image of a data set, and say what would stop or mislead training."""
-    from ..training.data.findings import check
+    with uncollected():
+        from ..training.data.findings import check
 
     found = check(data, groups=groups, bags=bags, stack=stack, draw=draw, progress=Bars(), **layout)
     trained, tested = found.classes, found.test_classes

@@ -72,9 +72,10 @@ def evaluate(
     **layout: Any,
 ) -> None:
     """Measure a model on labelled images that it was not trained on."""
-    from ..system.threads import using_threads
-    from ..training.evaluation.evaluate import evaluate
-    from .summaries import finish_with_metrics
+    with uncollected():
+        from ..system.threads import using_threads
+        from ..training.evaluation.evaluate import evaluate
+        from .summaries import finish_with_metrics
 
     with using_threads(threads):
         loaded, bars = load_model(model, device, stop_early), Bars()
@@ -85,7 +86,8 @@ def evaluate(
 
 
 def load_model(folder: Path, device: str | None, stop_early: bool | None = None) -> "Ensemble":
-    from ..models.ensemble import Ensemble
+    with uncollected():
+        from ..models.ensemble import Ensemble
 
     model = Ensemble.load(folder, device=device, stop_early=stop_early)
     say(f"Model {model.id}, on {model.runs_on}.")

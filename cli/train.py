@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from . import parameters as p
+from .startup import uncollected
 from .terminal import Bars, say
 
 _SHARED = {
@@ -37,8 +38,9 @@ def train(
     **options: Any,
 ) -> None:
     """Train an ensemble on labelled images and save it."""
-    from ..training.trainer import train
-    from .summaries import show_held_out
+    with uncollected():
+        from ..training.trainer import train
+        from .summaries import show_held_out
 
     report = report or p.report_beside(output)
     model = train(data, output, report=report, anonymous=anonymous, progress=Bars(), **options)
@@ -57,8 +59,9 @@ def crossval(
     **options: Any,
 ) -> None:
     """Measure a recipe: train once per fold, and test on that fold."""
-    from ..training.evaluation.crossval import crossval
-    from .summaries import finish_with_metrics
+    with uncollected():
+        from ..training.evaluation.crossval import crossval
+        from .summaries import finish_with_metrics
 
     split = int(folds) if folds.isdecimal() else folds
     metrics = crossval(data, output, folds=split, anonymous=anonymous, progress=Bars(), **options)

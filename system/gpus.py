@@ -1,5 +1,6 @@
 """The machine's NVIDIA GPUs, as their driver lists them. Nothing here starts CUDA."""
 
+import ctypes
 import functools
 import hashlib
 import itertools
@@ -44,6 +45,15 @@ def list_gpus() -> list[Gpu]:
             nvml.nvmlShutdown()
     except nvml.NVMLError:
         return []
+
+
+def has_driver() -> bool:
+    """Look for the library through which all CUDA goes. A container may have it but list no GPU."""
+    try:
+        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True
 
 
 def gpu_fault() -> str | None:

@@ -22,7 +22,7 @@ from bioensemble.training import train
 from bioensemble.training.cache import entries as cache
 from bioensemble.training.evaluation.crossval import crossval
 from bioensemble.training.graphs import external
-from bioensemble.training.members.cnn import task as cnn_task
+from bioensemble.training.members.cnn import loop
 from bioensemble.training.members.svm import task as svm_task
 
 DASK_WITHOUT_BIOENSEMBLE = """
@@ -66,7 +66,7 @@ def spread(dask, folders, tmp_path, monkeypatch):
         monkeypatch.delenv("BIOENSEMBLE_CACHE")
         monkeypatch.setattr(cache, "user_cache_path", lambda name: tmp_path / "default-cache")
         monkeypatch.delattr(svm_task, "fit_head")
-        monkeypatch.delattr(cnn_task, "fine_tune")
+        monkeypatch.delattr(loop, "fine_tune")
         work(tmp_path / "spread", threads=1, scheduler=dask[0])
         return tmp_path / "local", tmp_path / "spread"
 

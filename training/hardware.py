@@ -10,13 +10,13 @@ from joblib import cpu_count
 
 from ..system.devices import Device, choose_device
 from ..system.environment import environment
+from ..system.gpus import has_driver
 from ..system.threads import allowed_cores
 
 
 def tuning_device(requested: str | None = None) -> Device:
     """Resolve `auto`, `cpu` or `cuda` for torch."""
-    with using_torch():
-        return choose_device(requested, _cuda_fault, "torch")
+    return choose_device(requested, _cuda_fault, "torch")
 
 
 @contextlib.contextmanager
@@ -39,7 +39,13 @@ def using_torch() -> Iterator[None]:
 
 @functools.cache
 def _cuda_fault() -> str | None:
-    """Try a convolution: a GPU can be listed, yet be too old for this build of torch."""
+    """Without a driver, answer before torch has loaded: a cached run has no other use for it."""
+    return _try_convolution() if has_driver() else "NVIDIA's driver is not installed"
+
+
+@using_torch()
+def _try_convolution() -> str | None:
+    """Give any fault: a GPU can be listed, yet be too old for this build of torch."""
     import torch
 
     if torch.version.cuda is None:

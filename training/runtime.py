@@ -16,7 +16,7 @@ from ..system.workers import LOCAL, open_workers
 from .cache.entries import cache_root
 from .cache.features import FeatureCache
 from .cache.limit import leasing_cache
-from .hardware import tuning_device, using_torch
+from .hardware import tuning_device
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,12 +49,14 @@ def open_runtime(
     time_limit: float | None = None,
     progress: Progress = SILENT,
 ) -> Iterator[Runtime]:
-    """Keep the cache and the workers at hand for as long as the run lasts."""
+    """Keep the cache and the workers at hand for as long as the run lasts.
+
+    With `needs_torch` it has a device to tune on. Whoever tunes enters `using_torch`.
+    """
     with (
         leasing_cache() as lease,
         environment({variable("cache"): str(cache_root().absolute())}),  # Workers take it over.
         open_workers(scheduler, threads=threads, shared=[lease], progress=progress) as workers,
-        using_torch() if needs_torch else contextlib.nullcontext(),
     ):
         scoring = workers.call(functools.partial(scoring_device, device))
         tuning = workers.call(functools.partial(tuning_device, device)) if needs_torch else "cpu"

@@ -102,7 +102,7 @@ def setting_up(
         )
     runtime_options = options.model_dump(include={"device", "threads", "scheduler", "time_limit"})
     networks = recipe.networks
-    needs_torch = any(network.needs_torch for network in networks)
+    needs_torch = any(member.held_out_fold is not None for member in recipe.members)
     with open_runtime(needs_torch=needs_torch, progress=progress, **runtime_options) as runtime:
         for network in progress.track(networks, total=len(networks), label="Fetching weights"):
             network.fingerprint(runtime)

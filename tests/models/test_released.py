@@ -41,7 +41,7 @@ from bioensemble.cli.score import predict
 predict(Path(sys.argv[1]), [Path(sys.argv[2])], Path("scores.csv"))
 print([n for n in ("special", "ndimage", "linalg", "sparse") if f"scipy.{n}" in sys.modules])
 """
-    model, image = RELEASED / "rgb/model", RELEASED / "rgb/images/fine.png"
+    model, image = (RELEASED / "format-2/rgb" / name for name in ("model", "images/fine.png"))
     Ensemble.load(model).predict(image)
     command = [sys.executable, "-c", script, model, image]
     assert subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()[-1] == "[]"

@@ -1,6 +1,9 @@
 import inspect
 import json
+import pickle
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -14,6 +17,7 @@ from bioensemble.inputs.preprocessing.tiling import Tiling
 from bioensemble.models import Ensemble
 from bioensemble.system.errors import DataError, OutputError, RecipeError
 from bioensemble.training.export import model as assembly
+from bioensemble.training.members.cnn import loop
 from bioensemble.training.members.cnn import task as cnn_task
 from bioensemble.training.members.svm import task as svm_task
 from bioensemble.training.options import Options
@@ -25,12 +29,21 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
-def test_the_same_seed_gives_the_same_bytes(textures, tmp_path, monkeypatch):
+def test_the_same_seed_gives_the_same_bytes_and_the_cache_does_without_torch(
+    textures, tmp_path, monkeypatch
+):
     images, labels = textures(TWO)
+    options = {"labels": labels, "members": ["lbp", "resnet18:max"], "epochs": 3, "device": "cpu"}
     for name in "ab":
         monkeypatch.setenv("BIOENSEMBLE_CACHE", str(tmp_path / f"cache-{name}"))
-        train(images, tmp_path / name, labels=labels, members=["lbp", "resnet18:max"], epochs=3)
-    assert contents(tmp_path / "a") == contents(tmp_path / "b")
+        train(images, tmp_path / name, **options)
+    again = (
+        "import pickle, sys, bioensemble; data, options = pickle.load(sys.stdin.buffer);"
+        "bioensemble.train(data, 'c', **options); sys.exit('torch' in sys.modules)"
+    )
+    given = pickle.dumps((images, options))
+    subprocess.run([sys.executable, "-c", again], input=given, cwd=tmp_path, check=True)
+    assert contents(tmp_path / "a") == contents(tmp_path / "b") == contents(tmp_path / "c")
     assert len(contents(tmp_path / "a")) == 5
 
 
@@ -38,9 +51,9 @@ def test_a_tuned_network_is_judged_only_on_images_that_it_never_saw(
     textures, tmp_path, monkeypatch
 ):
     images, labels = textures({"fine": 10, "rough": 10})
-    lessons, real = [], cnn_task.fine_tune
+    lessons, real = [], loop.fine_tune
     monkeypatch.setattr(
-        cnn_task,
+        loop,
         "fine_tune",
         lambda n, m, lesson, **k: lessons.append(lesson) or real(n, m, lesson, **k),
     )
@@ -64,7 +77,7 @@ def test_networks_on_different_folds_learn_from_every_image_and_are_judged_on_bo
         taught.append({id(tiled.source.content) for tiled in tiles.images})
         return True
 
-    monkeypatch.setattr(cnn_task, "fine_tune", watch)
+    monkeypatch.setattr(loop, "fine_tune", watch)
     monkeypatch.setattr(cnn_task.CnnTask, "_beats_chance", lambda *_: True)
     (tmp_path / "r.toml").write_text('members = ["lbp", "resnet18"]\nfold = [0, 1]')
     model = train(
@@ -198,7 +211,7 @@ def test_the_second_round_starts_from_the_first_which_runs_once(
         save_folders(tmp_path / name, *textures({"x": 3, "y": 3}, seed=seed, side=120))
         for name, seed in (("one", 5), ("two", 6))
     ]
-    calls, real = [], cnn_task.fine_tune
+    calls, real = [], loop.fine_tune
 
     def watch(network, member, lesson, **options):
         stem = next(network.parameters())
@@ -206,7 +219,7 @@ def test_the_second_round_starts_from_the_first_which_runs_once(
         calls.append((lesson.classes, before, stem.detach().clone()))
         return finished
 
-    monkeypatch.setattr(cnn_task, "fine_tune", watch)
+    monkeypatch.setattr(loop, "fine_tune", watch)
     for part in ("known", "new"):
         train(folders / part, tmp_path / part, members=["resnet18"], epochs=1, pretrain_on=others)
     (union, start, tuned), *seconds = calls

@@ -28,6 +28,7 @@ from ..export.int8 import quantize
 from ..export.model import save
 from ..fit import FittedEnsemble, fit
 from ..fusion.fit import FusionFit
+from ..hardware import using_torch
 from ..members.base import LeftOutError
 from ..members.pretrained import locate, topology_named
 from ..recipes.local_weights import remember_weights
@@ -104,7 +105,8 @@ def distill(
     given = [data, *([more] if isinstance(more, str | Path) else more)]
     sources = list_sources(given, labels, manifest, hints)
 
-    with open_runtime(needs_torch=True, device=device, threads=threads, progress=progress) as run:
+    runtime = open_runtime(needs_torch=True, device=device, threads=threads, progress=progress)
+    with runtime as run, using_torch():
         student.fingerprint(run)
         material = read_material(sources, manifest, groups, options.seed, progress)
         course = _plan(teacher, material, options, run)

@@ -24,8 +24,6 @@ class PretrainedMember(Member):
     """Its paths are never dumped, since models hold what is."""
 
     named_by: ClassVar[set[str]] = {"topology", "digest"}
-    needs_torch: ClassVar[bool] = True
-    """Whether every run loads it. Otherwise the member does so itself, for what is not cached."""
 
     topology: str
     weights: str | None = None

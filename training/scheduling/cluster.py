@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from ...system.errors import ModelError
 from ...system.progress import SILENT
 from ..data.training_data import TrainingData
-from ..hardware import using_torch
 from ..members import cost_rank
 from ..members.base import Member, Task
 from ..novelty.extractors import novelty_extractors
@@ -43,10 +42,8 @@ def _train_each(
 ) -> Iterator[str | None]:
     """Train members on a worker. Give the reason for each that must be left out."""
     for member, name, data, runtime in orders:
-        needs_torch = any(network.needs_torch for network in Recipe(parts=(member,)).networks)
         try:
-            with using_torch() if needs_torch else contextlib.nullcontext():
-                member.task(name, data, runtime).run(math.inf, SILENT)
+            member.task(name, data, runtime).run(math.inf, SILENT)
             yield None
         except Exception as error:
             yield reason_to_leave_out(error)

@@ -8,6 +8,7 @@ from ...runtime import Runtime
 from ..base import Task
 from ..pretrained import TOPOLOGY, match_network
 from .settings import CnnSettings
+from .task import CnnTask
 
 
 class CnnMember(CnnSettings):
@@ -34,6 +35,4 @@ class CnnMember(CnnSettings):
         return {self.name, self.network_name}
 
     def task(self, name: str, data: TrainingData, runtime: Runtime) -> Task:
-        from .task import CnnTask  # It imports torch.
-
         return CnnTask(self, name, data, runtime)

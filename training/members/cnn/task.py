@@ -1,14 +1,13 @@
-"""Training a member that is a fine-tuned network."""
+"""Training a member that is a fine-tuned network. One that is cached needs no torch."""
 
 import io
 import time
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from ....system.arrays import Rows, Scores
@@ -16,14 +15,16 @@ from ....system.progress import Progress
 from ...cache.entries import build_once, cache_entry
 from ...cache.features import CachedExtractor
 from ...data.splits import ALWAYS_TRAIN, spread_over_classes
-from ...networks.classifier import Classifier, build_classifier
-from ...networks.export import export_network
-from ...networks.scoring import ScoringNetwork
+from ...hardware import using_torch
 from ..base import Estimate, FittedMember, Task
 from ..extractors import GraphExtractor
-from .loop import Tuner, fine_tune
 from .settings import CnnSettings
 from .tiles import TileDataset
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from ...networks.classifier import Classifier
 
 _CONVERGENCE_IMAGES = 200
 _EXPORT_SECONDS = 12.0
@@ -73,6 +74,7 @@ class CnnTask(Task):
             return None
         return TileDataset.union(self.data.pretraining, self.data.preprocessing.tiling.side)
 
+    @using_torch()
     def _estimate(self) -> Estimate:
         member, memo = self.member, self.runtime.memo
         # The other settings hardly change the speed.
@@ -88,7 +90,13 @@ class CnnTask(Task):
     def _fitted_extractors(self) -> Sequence[CachedExtractor]:
         return [GraphExtractor(self.member.name, self.entry / "network.onnx", self.data)]
 
+    @using_torch()
     def _fit(self, folder: Path, flexible_seconds: float, progress: Progress) -> None:
+        import torch
+
+        from ...networks.export import export_network
+        from ...networks.scoring import ScoringNetwork
+
         data, first, label = self.data, self._shown(self._first_round), f"{self.name}: tuning"
         share = first / (first + self._shown(self._tiles))
         state = self._pretrain(flexible_seconds * share, progress) if self.member.two_round else {}
@@ -109,7 +117,9 @@ class CnnTask(Task):
             shortened=not finished,
         )
 
-    def _pretrain(self, seconds: float, progress: Progress) -> dict[str, torch.Tensor]:
+    def _pretrain(self, seconds: float, progress: Progress) -> dict[str, "Tensor"]:
+        import torch
+
         def first_round(entry: Path) -> None:
             assert self._first_round is not None
             label = f"{self.name}: first round"
@@ -127,11 +137,15 @@ class CnnTask(Task):
     def _tune(
         self,
         tiles: TileDataset,
-        state: dict[str, torch.Tensor],
+        state: dict[str, "Tensor"],
         seconds: float,
         label: str,
         progress: Progress,
-    ) -> tuple[Classifier, bool]:
+    ) -> tuple["Classifier", bool]:
+        import torch
+
+        from .loop import fine_tune
+
         # Members differ in their seeds, but a member's seed does not depend on its companions.
         settings = self.member.model_dump_json(exclude={"weights", "digest"})
         entropy = [self.data.seed, *settings.encode()]
@@ -152,10 +166,12 @@ class CnnTask(Task):
         )
         return network, finished
 
-    def _crop_side(self, network: Classifier, tiles: TileDataset) -> int | None:
+    def _crop_side(self, network: "Classifier", tiles: TileDataset) -> int | None:
         return network.crop_side(self.member.crop) if tiles.of_patches else None
 
-    def _network(self, classes: int) -> Classifier:
+    def _network(self, classes: int) -> "Classifier":
+        from ...networks.classifier import build_classifier
+
         member, preprocessing = self.member, self.data.preprocessing
         return build_classifier(
             member.topology,
@@ -187,6 +203,10 @@ class CnnTask(Task):
         return tiles.tiles_per_epoch * tiles.epochs(self.member) if tiles else 0
 
     def _seconds_per_tile(self) -> float:
+        import torch
+
+        from .loop import Tuner
+
         device, tiles = self.runtime.tuning_device, self._tiles
         network = self._network(tiles.classes)
         batch = next(tiles.epoch(8 if device == "cpu" else 32, np.random.default_rng(0)))

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 from ...data.training_data import TrainingData
+from ...hardware import using_torch
 from ...networks.names import ENCODERS, HF_HUB, LOCAL_DIR
 from ...runtime import Runtime
 from ..extractors import FixedExtractor, FrozenExtractor
@@ -48,11 +49,13 @@ class EncoderMember(PretrainedMember, SvmMember):
         return self._describe(runtime).side
 
     def extractor(self, data: TrainingData, runtime: Runtime) -> FixedExtractor:
+        key = self.kind, self.fingerprint(runtime)  # This loads torch, with our settings.
         from ...networks.encoders import build_encoder
 
         build = functools.partial(build_encoder, self.topology, weights=self.weights_file)
-        return FrozenExtractor(self.name, (self.kind, self.fingerprint(runtime)), build, data)
+        return FrozenExtractor(self.name, key, build, data)
 
+    @using_torch()
     def _describe(self, runtime: Runtime) -> "EncoderDescription":
         from ...networks.encoders import describe_encoder
 

@@ -57,7 +57,6 @@ class FrozenMember(PretrainedMember, SvmMember):
     """A pretrained network, left as it is."""
 
     example = "frozen:resnet18"
-    needs_torch = False
 
     kind: Literal["frozen"] = "frozen"
     svm: SvmRule = "tuned"
