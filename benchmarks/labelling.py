@@ -2,9 +2,10 @@
 
     python benchmarks/labelling.py accuracy TABLE [--draws 5] [--train]
     python benchmarks/labelling.py mislabels TABLE
-    python benchmarks/labelling.py speed TABLE [--count 20000]
+    python benchmarks/labelling.py speed TABLE [--count 20000] [--folder DIR]
 
 TABLE has a column `split`. The training part is labelled, and the test part gives the accuracy.
+`speed` multiplies the images, into DIR if it is named and does not exist yet.
 """
 
 import argparse
@@ -36,6 +37,7 @@ from bioensemble.labelling.preparing.features import Preparation
 from bioensemble.labelling.preparing.prepared import Chunk, Prepared
 from bioensemble.labelling.preparing.space import DIMENSIONS
 from bioensemble.labelling.session import Session
+from bioensemble.labelling.table.answers import Answer
 
 LABELS = 200
 
@@ -113,12 +115,12 @@ def accuracy(table: Path, draws: int, train: bool, members: str | None) -> None:
             options = Options(images=(images,), output=folder / "l.csv", members=members, seed=seed)
             session = Session(options)
             with seated(session, by_name(known)) as person:
-                results.append(play(person, session, test, train and not seed))
+                results.append(play(person, session, test, train and seed == draws - 1))
         print(
             f"Draw {seed}:", ", ".join(f"{k} {v:.4g}" for k, v in results[-1].items()), flush=True
         )
     print(f"\nMeans of {draws} draws, on {len(truth)} test images")
-    for name in results[0]:
+    for name in results[-1]:
         print(f"  {name}: {statistics.mean(r[name] for r in results if name in r):.1f}")
     shown, within = (sum(r[name] for r in results) for name in ("intervals", "that held"))
     print(f"Of {shown} intervals that were shown, {within} held the test part's accuracy.")
@@ -130,30 +132,33 @@ def play(person: Person, session: Session, test: Sequence[Row], train: bool) -> 
     vectors, truth = prepare_with(session, test), np.array([row["label"] for row in test])
     figures: dict[str, float] = {"intervals": 0, "that held": 0}
 
-    def true_accuracy(learner: Any) -> float:
+    def true_accuracy(learner: Learner) -> float:
         guesses = np.array(session.evidence.classes)[learner.scores(vectors).argmax(axis=1)]
         return 100 * float(np.mean(guesses == truth))
 
     while True:
         outlook, evidence = person.call("outlook"), session.evidence
-        true, labels = true_accuracy(evidence.learner), person.call("state")["labelled"]
+        true, labels = true_accuracy(evidence.guesser), person.call("state")["labelled"]
         if interval := outlook["accuracy"]["interval"]:
             figures["intervals"] += 1
             figures["that held"] += 100 * interval[0] <= true <= 100 * interval[1]
-        counts = {"in all": labels, "besides the random sample": len(evidence.taught)}
-        for how in (how for how, count in counts.items() if count == LABELS):
-            figures.setdefault(f"{LABELS} labels {how}", true)
-            if train and (name := f"train --preset fast on {LABELS} {how}") not in figures:
-                figures[name] = trained_accuracy(session.store.path, test)
-        if outlook["advice"]["stage"] in ("stop", "rare") and len(evidence.taught) >= LABELS:
+        if labels == LABELS:  # With those of the random sample.
+            figures[f"{LABELS} labels"] = true
+            figures["without self-training"] = true_accuracy(evidence.learner)
+            if train:
+                figures["train --preset fast"] = trained_accuracy(session.store.path, test)
+        if outlook["advice"]["stage"] in ("stop", "rare") and labels >= LABELS:
             break
         person.answer(person.call("batch", kind="next"))
     figures |= {"labels at the stop": labels, "accuracy then": true}
     figures["shown then"] = 100 * outlook["accuracy"]["value"]
-    drawn = session.pool.order[:LABELS]
-    targets = [evidence.classes.index(person.truth(session.pool.title(row))) for row in drawn]
-    at_random = Learner(evidence.prepared.vectors[drawn], np.array(targets), len(evidence.classes))
-    return figures | {f"{LABELS} at random": true_accuracy(at_random)}
+    drawn = evidence.among_ready([r for r in session.pool.order if r not in evidence.held_out])
+    said = {row: Answer(person.truth(session.pool.title(row))) for row in drawn[:LABELS].tolist()}
+    at_random = replace(evidence, answers=replace(evidence.answers, by_row=said))
+    return figures | {
+        f"{LABELS} at random": true_accuracy(at_random.guesser),
+        "at random without self-training": true_accuracy(at_random.learner),
+    }
 
 
 def trained_accuracy(table: Path, test: Sequence[Row]) -> float:
@@ -183,16 +188,17 @@ def mislabels(table: Path, share: float = 0.05) -> None:
     )
 
 
-def speed(table: Path, count: int, batches: int) -> None:
+def speed(table: Path, count: int, kept: Path | None) -> None:
     rows = read_rows(table)
     with scratch() as folder:
-        multiply(rows, count, folder / "images")
+        if not (images := kept or folder / "images").exists():
+            multiply(rows, count, images)
 
         def truth(title: str) -> str:
             return rows[int(Path(title).stem) % len(rows)]["label"]
 
-        time_command(folder, truth, batches)
-        time_when_ready(folder, truth)
+        time_command(images, folder, truth)
+        time_when_ready(images, folder, truth)
 
 
 def multiply(rows: Sequence[Row], count: int, folder: Path) -> None:
@@ -204,11 +210,11 @@ def multiply(rows: Sequence[Row], count: int, folder: Path) -> None:
                 ImageOps.crop(image, copy).save(folder / f"{number}{Path(row['path']).suffix}")
 
 
-def time_command(folder: Path, truth: Callable[[str], str], batches: int) -> None:
+def time_command(images: Path, folder: Path, truth: Callable[[str], str]) -> None:
     """Time the command from its start with an empty cache, while it prepares the images."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    command = [*BIOENSEMBLE, "label", folder / "images", "-o", folder / "l.csv", f"--port={port}"]
+    command = [*BIOENSEMBLE, "label", images, "-o", folder / "l.csv", f"--port={port}"]
     environment = os.environ | {"BIOENSEMBLE_CACHE": str(folder / "cache")}
     person, start = Person(port, truth), time.perf_counter()
     with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as process:
@@ -221,19 +227,20 @@ def time_command(folder: Path, truth: Callable[[str], str], batches: int) -> Non
                 f"First grid: {time.perf_counter() - start:.1f} s ({cpu:.1f} s of CPU)", flush=True
             )
             person.answer(batch)
-            times = []
-            while len(times) < batches:
-                time.sleep(5)  # Far quicker than a person.
+            times, guessed = [], 0
+            while guessed < 6:
+                person.call("outlook")
+                time.sleep(3)  # Far quicker than a person.
                 batch, seconds = person.look()
-                state = person.call("state")
-                if batch["kind"] == "doubtful" or times:
-                    if not times:
+                times.append(seconds)
+                if guessed or batch["kind"] == "doubtful":
+                    if not guessed:
                         print(f"First guesses: {time.perf_counter() - start:.0f} s", flush=True)
                     person.answer(batch)
-                    times.append(seconds)
+                    guessed += 1
+                state = person.call("state")
                 assert not state["trouble"], state["trouble"]
-            if times:
-                print(f"Next batches, with up to {state['prepared']:,} ready: {spread(times)}")
+            print(f"Next batches, with up to {state['prepared']:,} ready: {spread(times)}")
         finally:
             process.terminate()
 
@@ -244,9 +251,9 @@ def answers(person: Person) -> bool:
     return False
 
 
-def time_when_ready(folder: Path, truth: Callable[[str], str]) -> None:
+def time_when_ready(images: Path, folder: Path, truth: Callable[[str], str]) -> None:
     """Time batches with every image ready. The vectors are noise, of the true length."""
-    session = Session(Options(images=(folder / "images",), output=folder / "ready.csv"))
+    session = Session(Options(images=(images,), output=folder / "ready.csv"))
     rows, facts = (
         range(len(session.pool)),
         itertools.cycle(session.preparation().first.facts.values()),
@@ -285,18 +292,16 @@ def main() -> None:
     parser.add_argument("table", type=Path)
     parser.add_argument("--draws", type=int, default=5)
     parser.add_argument("--members")
-    parser.add_argument(
-        "--train", action="store_true", help="Also train on the first draw's table."
-    )
+    parser.add_argument("--train", action="store_true", help="Also train on the last draw's table.")
     parser.add_argument("--count", type=int, default=20_000)
-    parser.add_argument("--batches", type=int, default=8)
+    parser.add_argument("--folder", type=Path)
     given = parser.parse_args()
     if given.part == "accuracy":
         accuracy(given.table, given.draws, given.train, given.members)
     elif given.part == "mislabels":
         mislabels(given.table)
     else:
-        speed(given.table, given.count, given.batches)
+        speed(given.table, given.count, given.folder)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from ..system.schema import Schema
 from ..training.data.dataset import CheckedDataset
 from ..training.metrics.intervals import FEWEST_UNITS, resamples, share_interval
 from .evidence import Evidence
+from .learner import Learner
 
 FEWEST_JUDGED = 10
 _MOST_FITS = 10
@@ -41,11 +42,15 @@ def measure(evidence: Evidence) -> Accuracy:
     except DataError as error:
         return Accuracy(notes=(str(error),))
     own, of_fitted = np.split(units, [len(rows)])
-    hits = _guesses(evidence, rows, own, of_fitted) == evidence.targets[rows]
+    # The guesser has seen unlabelled samples of every group.
+    learner = evidence.learner if grouping else evidence.guesser
+    hits = _guesses(evidence, learner, rows, own, of_fitted) == evidence.targets[rows]
     own = codes_of(own)
     interval = share_interval([w @ hits / w.sum() for w in resamples(own)], hits, own)
     if grouping:
         notes.insert(0, f"Each is guessed without the labels of its group, from {grouping}.")
+    if again := sum(evidence.answers[row].rechecked for row in rows):
+        notes.append(f"Your second look at {again:,} of them may flatter it.")
     if interval is None:
         notes.append(f"With fewer than {FEWEST_UNITS} files or groups, it may be far off.")
     basis = f"Measured on {len(rows):,} drawn at random, which are never learnt from."
@@ -79,10 +84,10 @@ def _units(evidence: Evidence, rows: Rows) -> tuple[Rows, str | None]:
     return units, "the files" if evidence.pool.marker or evidence.pool.has_scenes else None
 
 
-def _guesses(evidence: Evidence, rows: Rows, units: Rows, of_fitted: Rows) -> Rows:
+def _guesses(evidence: Evidence, whole: Learner, rows: Rows, units: Rows, of_fitted: Rows) -> Rows:
     """Fit again without the units that have labels on both sides, a few at a time."""
     shared = np.intersect1d(units, of_fitted)
-    guesses = evidence.scores(rows).argmax(axis=1)
+    guesses = evidence.scores(rows, whole).argmax(axis=1)
     for fold in range(min(len(shared), _MOST_FITS)):
         apart = shared[fold::_MOST_FITS]
         learner = evidence.fit(evidence.fitted[~np.isin(of_fitted, apart)])

@@ -27,7 +27,8 @@ class Batches:
         skipped = {row for row in map(evidence.pool.rows.get, wish.skipped) if row is not None}
         match wish.kind:
             case "next":
-                return self._next(skipped)
+                batch = self._next(skipped)
+                return batch if batch.cards else self._mistakes(skipped)
             case "random":
                 return self._random()
             case "similar":
@@ -39,8 +40,7 @@ class Batches:
                 early = len(evidence.taught) < BATCH and not evidence.model_classes
                 return self._batch("these", rows, guesses={} if early else None)
             case "suspects":
-                rest = [row for row in self._suspects if row not in skipped]
-                return self._batch("suspects", rest[:BATCH], len(rest), self._suspects)
+                return self._mistakes(skipped)
         latest = reversed(list(evidence.answers.by_row.items()))
         if wish.kind == "unsure":
             rest = [row for row, answer in latest if answer.unsure]
@@ -66,6 +66,10 @@ class Batches:
         """None can be skipped, or the sample would be of the easy ones."""
         return self._batch("random", self.evidence.undrawn[:BATCH])
 
+    def _mistakes(self, skipped: set[int]) -> Batch:
+        rest = [row for row in self._suspects if row not in skipped]
+        return self._batch("suspects", rest[:BATCH], len(rest), self._suspects)
+
     @cached_property
     def _suspects(self) -> dict[int, int]:
         return choosing.suspects(self.evidence)
@@ -87,9 +91,8 @@ class Batches:
         ready = evidence.among_ready([row for row in rows if row not in evidence.held_out])
         if not (len(ready) and evidence.learner.can_guess):
             return {}
-        return dict(
-            zip(ready.tolist(), evidence.scores(ready).argmax(axis=1).tolist(), strict=True)
-        )
+        guesses = evidence.scores(ready, evidence.guesser).argmax(axis=1)
+        return dict(zip(ready.tolist(), guesses.tolist(), strict=True))
 
     def _card(self, row: int, guess: int | None) -> Card:
         evidence, answer = self.evidence, self.evidence.answers[row]

@@ -9,6 +9,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 
 from ..system.arrays import Features, Rows
 from .evidence import Evidence
+from .learner import margins
 from .preparing.glance import Glance
 
 BATCH = 20
@@ -18,6 +19,8 @@ _MOST_PAIRS = 4_000_000
 """Of a candidate and a label, which bounds the time. Past it, a part of the pool is searched."""
 _SUSPECT = 0.3
 """By how much another class must outscore the label."""
+_FEWEST_WITNESSES = 500
+"""While labelled images are still being prepared, fewer would cast doubt on many right labels."""
 
 
 def varied(evidence: Evidence, first: Glance, skipped: Collection[int]) -> list[int]:
@@ -41,8 +44,8 @@ def doubtful(evidence: Evidence, skipped: Collection[int]) -> list[int]:
     rows = evidence.among_ready(_without(evidence.unanswered, skipped))
     if len(rows) > (most := _MOST_PAIRS // len(evidence.fitted)):
         rows = np.random.default_rng(len(evidence.taught)).permutation(rows)[:most]
-    second, best = np.sort(evidence.scores(rows), axis=1)[:, -2:].T
-    return _filled(evidence, rows[np.argsort(best - second, kind="stable")], skipped)
+    doubts = np.argsort(margins(evidence.scores(rows)), kind="stable")
+    return _filled(evidence, rows[doubts], skipped)
 
 
 def similar(
@@ -60,10 +63,10 @@ def similar(
 
 def suspects(evidence: Evidence) -> dict[int, int]:
     """Give the class that each likely mislabel looks like, the likeliest first."""
-    learner = evidence.fit(evidence.fitted, smooth=True)
-    if not learner.has_learnt:
+    usable = np.setdiff1d(np.flatnonzero(evidence.targets >= 0), list(evidence.prepared.faults))
+    labelled, learner = evidence.among_ready(usable), evidence.fit(evidence.fitted, smooth=True)
+    if not learner.has_learnt or len(labelled) < min(len(usable), _FEWEST_WITNESSES):
         return {}
-    labelled = evidence.among_ready(np.flatnonzero(evidence.targets >= 0))
     others = np.setdiff1d(labelled, evidence.fitted)
     rows = np.concatenate([evidence.fitted, others])
     scores = np.concatenate([learner.held_out_scores(), evidence.scores(others, learner)])

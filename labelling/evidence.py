@@ -8,7 +8,7 @@ import numpy as np
 
 from ..system.arrays import Features, Rows, Scores
 from ..training.data.splits import spread_over_classes
-from .learner import Learner
+from .learner import Learner, margins
 from .pool import Pool
 from .preparing.prepared import Prepared
 from .table.answers import Answers
@@ -16,6 +16,8 @@ from .table.answers import Answers
 MOST_FITTED = 1500
 """Labels. A fit takes a time that grows with their cube."""
 _PER_PASS = 4096
+_SELF_TAUGHT = range(100, 800)
+"""With this many labels, sure guesses make their number up to the range's end."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +94,23 @@ class Evidence:
     def learner(self) -> Learner:
         return self.fit(self.fitted)
 
+    @cached_property
+    def guesser(self) -> Learner:
+        """Learn from the surer three quarters of the guesses too (self-training, Yarowsky 1995).
+
+        That guesses better but would choose worse, as `train` learns from the labels alone.
+        """
+        room = _SELF_TAUGHT.stop - len(self.fitted)
+        spare = self.among_ready(self.unanswered)[: 4 * room // 3]
+        is_due = len(self.fitted) in _SELF_TAUGHT and not self.model_classes
+        if not (is_due and len(spare) and self.learner.has_learnt):
+            return self.learner
+        scores = self.scores(spare)
+        sure = np.argsort(margins(scores))[len(spare) // 4 :]
+        vectors = self.prepared.vectors[np.concatenate([self.fitted, spare[sure]])]
+        targets = np.concatenate([self.targets[self.fitted], scores[sure].argmax(axis=1)])
+        return Learner(vectors, targets, len(self.classes))
+
     def fit(self, rows: Rows, *, smooth: bool = False) -> Learner:
         vectors, count = self.prepared.vectors[rows], len(self.classes)
         return Learner(vectors, self.targets[rows], count, self._prior(rows), smooth=smooth)
@@ -109,10 +128,15 @@ class Evidence:
         return given[self.prepared.ready[given]]
 
     def _prior(self, rows: Rows) -> Features | None:
-        """Give the model's probabilities, under the classes as they are now."""
+        """Give the model's probabilities, under the classes as they are now.
+
+        They are NaN for a label that it was trained on, which it would repeat even if wrong.
+        """
         current = list(map(self.answers.classes.current, self.model_classes))
         if not any(current):
             return None
         becomes = np.array([[name == own for own in self.classes] for name in current], np.float32)
-        said = [self.prepared.opinions[row].probabilities for row in rows]
-        return np.asarray(np.reshape(said, (len(rows), len(current))) @ becomes, np.float32)
+        opinions = [self.prepared.opinions[row] for row in rows]
+        prior = np.reshape([o.probabilities for o in opinions], (len(rows), len(current))) @ becomes
+        prior[np.array([o.trained_on for o in opinions], bool) & (self.targets[rows] >= 0)] = np.nan
+        return np.asarray(prior, np.float32)

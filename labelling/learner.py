@@ -16,6 +16,12 @@ _TRUST = 2
 """The model starts with the credit of about this many labels that it alone got right."""
 
 
+def margins(scores: Scores) -> Scores:
+    """Give the lead of each row's best class over its second."""
+    second, best = np.sort(scores, axis=1)[:, -2:].T
+    return np.asarray(best - second)
+
+
 class Learner:
     """Its scores are near 1 for the right class and near 0 for the others."""
 
@@ -40,7 +46,7 @@ class Learner:
         if self._prior is None or not self.has_learnt:
             return float(self._prior is not None)
         own = self._cross_validated[1]
-        judged = np.isfinite(own).all(axis=1)
+        judged = np.isfinite(own + self._prior).all(axis=1)
         lacking = (np.eye(self._classes)[self._targets] - own)[judged]
         offered = (self._prior - own)[judged]
         share = (np.vdot(lacking, offered) + _TRUST) / (np.vdot(offered, offered) + _TRUST)
@@ -82,4 +88,6 @@ class Learner:
         return wide
 
     def _blended(self, own: Scores, prior: Features | None) -> Scores:
-        return own if prior is None else np.asarray(own + self.model_share * (prior - own))
+        if prior is None:
+            return own
+        return np.asarray(own + self.model_share * np.nan_to_num(prior - own))

@@ -21,9 +21,10 @@ class Options(Schema):
     device: str | None = None
     hints: Hints = NO_HINTS
 
-    def train_command(self, groups: str | None, label_column: str) -> str:
+    def train_command(self, groups: str | None, label_column: str, *, adapt: bool) -> str:
         """Give the command that reads the table's images as they are read here."""
         carried = {
+            "adapt": encodable(str(self.model)) if adapt else None,
             "groups": groups,
             "stack": self.stack,
             "channels": self.hints.channels,

@@ -40,7 +40,7 @@ class OfferAnswer(Schema):
 
 
 class Wish(Schema):
-    """For a batch. `next` leaves the choice of varied, doubtful or random to the session."""
+    """For a batch. `next` leaves the choice to the session, which ends with the suspects."""
 
     kind: Literal["next", "random", "similar", "suspects", "labelled", "unsure", "these"] = "next"
     ids: tuple[str, ...] = ()

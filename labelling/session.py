@@ -40,6 +40,7 @@ class Session:
         self.pool = list_pool(options, model, progress)
         self._options = options
         self._model_classes = model.classes if model else ()
+        self._can_adapt = bool(model and not model.bags)
         self.store = LabelStore(options.output, self.pool, self._table_hints, self._model_classes)
         stack = model.preprocessing.stack if model else parse_stack(options.stack)
         self._first = glance(self.pool, stack, model.preprocessing if model else None)
@@ -141,7 +142,7 @@ class Session:
             if offer and not counts
             else None,
             command=self._options.train_command(
-                self.pool.dataset.groups_option, self.store.label_column
+                self.pool.dataset.groups_option, self.store.label_column, adapt=self._can_adapt
             ),
         )
 

@@ -34,11 +34,11 @@ class Stopping:
         self._evidence = evidence
 
     def sample_is_due(self) -> bool:
-        """Every fourth or fifth batch is random, and all are once learning has ended."""
+        """From the fifth on, every sixth batch is random. All are once learning has ended."""
         evidence = self._evidence
         if not evidence.undrawn or len(evidence.drawn) >= _FINAL_SAMPLE:
             return bool(evidence.undrawn) and not len(evidence.unanswered)
-        wanted = BATCH * ((len(evidence.taught) + BATCH) // (4 * BATCH))
+        wanted = BATCH * ((len(evidence.taught) + BATCH) // (5 * BATCH))
         return len(evidence.drawn) < wanted or not len(evidence.unanswered) or self._has_settled
 
     def advice(self) -> Advice:

@@ -26,13 +26,15 @@ const KINDS = {
   similar: {
     title: "More like this",
     hint: "The most alike come first.",
-    empty: "None was found. If the images are still being prepared, try again in a moment.",
+    empty: "Nothing is left to label.",
+    early: "This picture is still being prepared. Try again in a moment.",
   },
   suspects: {
     tab: "check",
     title: "Likely mistakes",
     hint: "Each looks more like the dashed class than like its label. Hard cases do too, so keep or correct each.",
-    empty: "No further label looks wrong, among the images that have been prepared.",
+    empty: "No further label looks wrong.",
+    early: "The images are still being prepared. Labels that look wrong will appear here.",
   },
   labelled: {
     tab: "browse",
@@ -54,10 +56,10 @@ const listeners = [];
 export const onBatch = (listener) => listeners.push(listener);
 
 export function present(batch) {
-  const { tab = "learn", title, hint, empty } = KINDS[batch.kind];
+  const { tab = "learn", title, hint, empty, early = empty } = KINDS[batch.kind];
   $("#title").textContent = batch.total ? `${title}: ${counted(batch.total, state.noun)}` : title;
   $("#hint").textContent = batch.cards.length ? hint : "";
-  show("#empty", !batch.cards.length && empty);
+  show("#empty", !batch.cards.length && (state.prepared < state.total ? early : empty));
   for (const button of document.querySelectorAll("nav button")) {
     button.ariaCurrent = button === buttonFor(tab) ? "page" : null;
   }

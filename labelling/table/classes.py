@@ -1,10 +1,10 @@
 """What the table cannot hold of the classes: their order, empty ones, and their earlier names."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Self
 
 from ...inputs.datasets.tables import FORMULA_ERRORS
-from ...inputs.spelling import class_names, is_text, loose, tidy
+from ...inputs.spelling import class_names, group_names, is_text, tidy
 from ...system.errors import DataError
 from ...system.schema import Schema
 
@@ -21,12 +21,17 @@ class Classes(Schema):
         """Give the class that a model's class stands for."""
         if name in self.renamed:
             return self.renamed[name]
-        alike = (own for own in self.names if loose(own) == loose(name))
-        return name if name in self.names else next(alike, name)
+        return name if name in self.names else group_names([*self.names, name])[-1]
 
     def including(self, names: Iterable[str | None]) -> Self:
         every = dict.fromkeys([*self.names, *filter(None, names)])
         return self.model_copy(update={"names": tuple(every)})
+
+    def following(self, used: Sequence[str]) -> Self:
+        """Take in the table's classes. A spreadsheet may have saved 01 as 1, or true as TRUE."""
+        spelt = zip(self.names, group_names([*used, *self.names])[len(used) :], strict=True)
+        respelt = {old: new for old, new in spelt if old not in used and new in used}
+        return self._replacing(respelt).including(used)
 
     def adding(self, name: str) -> Self:
         if (name := tidy(name)) in self.names:
@@ -47,9 +52,12 @@ class Classes(Schema):
             )
         if new is not None:
             _require_fit(new, others)
-        names = (new if name == old else name for name in self.names)
-        renamed = {first: new if last == old else last for first, last in self.renamed.items()}
-        return type(self)(names=tuple(filter(None, names)), renamed={old: new} | renamed)
+        return self._replacing({old: new})
+
+    def _replacing(self, changes: Mapping[str, str | None]) -> Self:
+        names = dict.fromkeys(filter(None, (changes.get(name, name) for name in self.names)))
+        renamed = {first: last and changes.get(last, last) for first, last in self.renamed.items()}
+        return type(self)(names=tuple(names), renamed={**changes, **renamed})
 
 
 def _require_fit(name: str, others: Iterable[str]) -> None:

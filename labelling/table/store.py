@@ -136,7 +136,7 @@ class LabelStore:
         self._publish(stored)
 
     def _settle_classes(self) -> None:
-        self._classes = self._classes.including(sorted(self._draft.counts()))
+        self._classes = self._classes.following(sorted(self._draft.counts()))
         self._classes = self._classes.including(map(self._classes.current, self._model_classes))
 
     def _publish(self, stored: tuple[bytes, bytes]) -> None:

@@ -1,6 +1,7 @@
 """What is offered, what is guessed, and what the accuracy rests on."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +9,9 @@ from scipy.stats import binomtest
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.utils.class_weight import compute_sample_weight
 
+from bioensemble.labelling.choosing import suspects
 from bioensemble.labelling.learner import Learner
+from bioensemble.labelling.preparing.prepared import Opinion
 from bioensemble.training import train
 
 COLOURS = "red", "green", "blue"
@@ -62,11 +65,23 @@ def test_a_person_is_led_from_a_varied_start_to_a_measured_end(open_page, painte
         assert page.get("state")["labelled"] == before  # A guess is no label.
         drawn |= set(titles(batch)) if batch["kind"] == "random" else set()
         page.answer(batch, truth)
-    assert kinds == ["varied", *["doubtful"] * 2, "random", *["doubtful"] * 2, *["random"] * 2]
+    assert kinds == ["varied", *["doubtful"] * 3, "random", "doubtful", *["random"] * 2]
     assert {r["path"].rpartition("/")[2] for r in page.rows() if r["random_sample"]} == drawn
     accuracy = page.get("outlook")["accuracy"]
     assert (accuracy["value"], accuracy["samples"]) == (1, 60)
     assert accuracy["interval"] == pytest.approx(binomtest(60, 60).proportion_ci(method="wilson"))
+
+
+def test_the_guesser_learns_from_sure_guesses_but_not_from_the_random_sample(open_page, painted):
+    page = open_page(painted, prepared=True)
+    pool = page.session.pool
+    rows = page.session.evidence.unanswered[:100]
+    page.post("labels", changes=[{"id": pool.ids[r], "label": truth(pool.title(r))} for r in rows])
+    evidence = page.session.evidence
+    learnt = {vector.tobytes() for vector in evidence.guesser._vectors}
+    assert len(learnt) == 100 + 140 * 3 // 4
+    assert learnt.isdisjoint(its.tobytes() for its in evidence.prepared.vectors[pool.reserved])
+    assert len(page.rows()) == 100
 
 
 def test_the_random_sample_is_never_learnt_from_even_after_a_restart(open_page, painted):
@@ -104,8 +119,12 @@ def test_mislabels_are_shown_until_they_are_corrected_or_kept(open_page, painted
         f"{path},{wrong.get(path.name, truth(path.name))}" for path in sorted(painted.iterdir())
     ]
     (tmp_path / "given.csv").write_text("\n".join(["path,label", *rows]))
-    page = open_page(tmp_path / "given.csv", prepared=True)
-    found = {card["title"]: card["guess"] for card in page.batch(kind="suspects")["cards"]}
+    page = open_page(tmp_path / "given.csv")
+    first, *later = page.session.preparation()()
+    page.session.receive([first])
+    assert not page.batch()["cards"]  # Too few are ready to judge by.
+    page.session.receive(later)
+    found = {card["title"]: card["guess"] for card in page.batch()["cards"]}
     assert found == {title: truth(title) for title in wrong}
     page.say("red.3.png", label="red", rechecked=True)
     page.say("green.8.png", label="blue", rechecked=True)
@@ -148,3 +167,18 @@ def test_a_model_brings_its_classes_and_guesses_but_no_labels(open_page, painted
     page.answer(sample, truth)
     new = set(titles(sample)) - {path.name for path in known}
     assert page.get("outlook")["accuracy"]["samples"] == len(new) < 20
+    assert page.get("state")["command"].endswith(f"--adapt {tmp_path / 'model'}")
+
+
+def test_a_model_cannot_vouch_for_the_labels_that_it_was_trained_on(open_page, painted, tmp_path):
+    wrong = {"red.3.png": "green", "green.8.png": "red"}
+    paths = [painted / f"{name}.{number}.png" for name in COLOURS[:2] for number in range(30)]
+    rows = [f"{path},{wrong.get(path.name, truth(path.name))}" for path in paths]
+    (tmp_path / "given.csv").write_text("\n".join(["path,label", *rows]))
+    page = open_page(tmp_path / "given.csv", prepared=True)
+    evidence = page.session.evidence
+    by_heart = np.eye(2, dtype=np.float32)[evidence.targets]
+    opinions = {row: Opinion(its, False, trained_on=True) for row, its in enumerate(by_heart)}
+    prepared = replace(evidence.prepared, opinions=opinions)
+    found = suspects(replace(evidence, prepared=prepared, model_classes=evidence.classes))
+    assert set(map(evidence.pool.title, found)) == set(wrong)

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.heavy
 
 ODD = "=<img src=x>"
 CARDS = """return [...document.querySelectorAll(".card")].map((card) => [
-    card.title, card.querySelector(".label")?.textContent, card.querySelector(".guess span")?.textContent
+    card.title, ...[".label", ".guess span"].map((chip) => card.querySelector(chip)?.textContent)
 ])"""
 
 

@@ -71,6 +71,16 @@ def test_a_spreadsheets_table_is_continued_with_all_that_was_typed(open_page, fe
     assert set(trained_on(page.table).values()) == {"other", "céll", "\u03b1"}
 
 
+def test_classes_keep_their_keys_when_a_spreadsheet_respells_them(open_page, few):
+    page = open_page(few)
+    for name, label in zip("abc", ["true", "02", "other"], strict=True):
+        page.say(f"{name}.png", label=label)
+    saved = page.table.read_bytes().replace(b",true", b",TRUE").replace(b",02", b",2")
+    page.table.write_bytes(saved)
+    page.say("d.png", label="02")  # From a tab that has not heard of it yet.
+    assert list(open_page(few).counts().items()) == [("TRUE", 1), ("2", 2), ("other", 1)]
+
+
 def test_two_sessions_and_an_editor_lose_none_of_each_others_labels(open_page, few):
     pages = open_page(few), open_page(few)
     with ThreadPoolExecutor(6) as threads:
