@@ -11,10 +11,28 @@ steady rate. On a busy machine, `--cpu` counts CPU seconds in place of those on 
 
 import argparse
 import functools
+import math
 import sys
 from pathlib import Path
 
+import numpy as np
 from harness import PLAIN, bioensemble, errors, evenly, measure, read_rows, scratch, write_rows
+
+from bioensemble.training.metrics.measures import calibration_error
+
+
+def quality(scores, truth):
+    """Say how right the answers are, and how well their probabilities are calibrated."""
+    found = read_rows(scores)
+    pairs = list(zip(found, (row["label"] for row in truth), strict=True))
+    loss = -np.mean([math.log(max(float(row[f"p_{label}"]), 1e-9)) for row, label in pairs])
+    right = np.array([row["label"] == label for row, label in pairs])
+    gap = calibration_error(np.array([float(row["confidence"]) for row in found]), right)
+    marks = [sum(row[mark].lower() == "true" for row in found) for mark in ("review", "novel")]
+    return (
+        f"{errors(scores, truth)} errors, log loss {loss:.3f}, calibration error {100 * gap:.1f} %, "
+        "{} to review, {} novel".format(*marks)
+    )
 
 
 def main():
@@ -45,7 +63,7 @@ def main():
                 run(write_rows(folder / "images.csv", part), folder / "scores.csv")
                 for part in (rows[:1], rows)
             ]
-            wrong = "" if run is plain else f"; {errors(folder / 'scores.csv', rows)} errors"
+            wrong = "" if run is plain else f"; {quality(folder / 'scores.csv', rows)}"
         one, many = (usage.cpu_seconds if options.cpu else usage.seconds for usage in usages)
         rates[name] = len(rows) / many, (len(rows) - 1) / (many - one)
         print(
