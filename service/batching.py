@@ -51,6 +51,8 @@ class Scorer:
         self._requests: deque[deque[_Waiting]] = deque()
         self._running: dict[asyncio.Future[list[Prediction]], int] = {}
         """Each batch that is being scored, and its size."""
+        self._crowd = 0
+        """The images at hand as the last batch ended, with its own: their clients may come back."""
         self._threads = ThreadPoolExecutor(_BATCHES_AT_ONCE)
         self._cores = ThreadPoolExecutor(allowed_cores())  # The batches share them.
 
@@ -79,20 +81,23 @@ class Scorer:
         return await self._in_thread(self._or_failure, work, field)
 
     def _dispatch(self) -> None:
-        """Start a batch if there is none, or a second one once it can be as large as the first.
+        """Start a batch if there is none, or a second one once it can have its share.
 
-        Each takes half of the images at hand, so that clients who wait for their answer fall into
+        A share is half of the images at hand, so that clients who wait for their answer fall into
         two teams of like size. More and smaller batches would each pay for their fusion.
         """
         self._requests = deque(r for r in self._requests if not r[0].answer.cancelled())
         while self._requests and len(self._running) < _BATCHES_AT_ONCE:
-            waiting, running = sum(map(len, self._requests)), sum(self._running.values())
-            if waiting < min(running, BATCH_TILES):
+            share = min(max(self._at_hand(), self._crowd, 2) // 2, BATCH_TILES)
+            if self._running and sum(map(len, self._requests)) < share:
                 return
-            batch = self._next_batch(min(max((waiting + running) // 2, 1), BATCH_TILES))
+            batch = self._next_batch(share)
             work = self._in_thread(self._score, batch)
             self._running[work] = len(batch)
             work.add_done_callback(functools.partial(self._deliver, batch))
+
+    def _at_hand(self) -> int:
+        return sum(map(len, self._requests)) + sum(self._running.values())
 
     def _next_batch(self, size: int) -> list[_Waiting]:
         """Take an image from each request in turn, so that a long one does not hold others up."""
@@ -105,6 +110,7 @@ class Scorer:
         return batch
 
     def _deliver(self, batch: list[_Waiting], work: "asyncio.Future[list[Prediction]]") -> None:
+        self._crowd = self._at_hand()
         del self._running[work]
         self._dispatch()
         for waiting, prediction in zip(batch, work.result(), strict=True):

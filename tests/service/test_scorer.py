@@ -54,6 +54,33 @@ def test_sixteen_clients_make_two_batches_that_run_at_once():
     assert list(map(len, model.batches)) == [8, 8]
 
 
+def test_sixteen_clients_who_come_back_one_by_one_settle_into_two_teams():
+    async def client(scorer, lateness):
+        while True:
+            for _ in range(lateness):
+                await asyncio.sleep(0)
+            await scorer.predict([Sample("a", b"")])
+
+    async def serve():
+        def start(_, batch):
+            started.append((asyncio.Future(), len(batch)))
+            return started[-1][0]
+
+        scorer = Scorer(Echo(), Mock())
+        scorer._in_thread = start
+        clients = [asyncio.create_task(client(scorer, 5 * n)) for n in range(16)]
+        for turn in range(12):  # Batches end in order, and take longer than any client.
+            for _ in range(100):
+                await asyncio.sleep(0)
+            work, size = started[turn]
+            work.set_result([Prediction("a", "")] * size)
+        assert not any(each.done() for each in clients)
+
+    started = []
+    asyncio.run(serve())
+    assert [size for _, size in started[6:12]] == [8] * 6
+
+
 @pytest.mark.parametrize("members", [False, True])
 def test_the_model_may_stop_early_unless_its_members_are_asked_for(members):
     model = Echo()
