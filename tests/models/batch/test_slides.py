@@ -111,6 +111,19 @@ def test_regions_cover_the_areas_and_are_never_trained_on(model, run, tmp_path):
     assert "holds a model's predictions" in run("check", "new.svs")[1]
 
 
+def test_regions_have_the_keys_and_types_of_qupaths_own_exports(real_data, tmp_path):
+    def form(value):
+        if isinstance(value, dict):
+            return {key: form(inner) for key, inner in value.items()}
+        return [form(value[0])] if isinstance(value, list) else type(value)
+
+    box = Box(0, 0, 10, 10)
+    tile = Tile("", box, shape=(10, 10), pixel_size=1, cell=box, area=1)
+    draft_regions(tmp_path / "map", [Prediction("s", "a", object=tile)], "a")
+    theirs = real_data / "formats" / "qupath" / "TD_01_verysmall_mIF.geojson"
+    assert form(json.loads((tmp_path / "map").read_text())) == form(json.loads(theirs.read_text()))
+
+
 def test_novel_and_unsure_tiles_are_counted_and_merged_apart(tmp_path):
     def answer(x, y, **marks):
         box = Box(10 * x, 10 * y, 10 * x + 10, 10 * y + 10)
