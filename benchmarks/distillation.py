@@ -8,43 +8,73 @@ student against one eager ResNet-18, and needs an idle machine.
 """
 
 import argparse
-import json
 import os
 import sys
+import time
 from pathlib import Path
+from unittest import mock
 
+import numpy as np
+import torch
 from accuracy import print_row
-from harness import BIOENSEMBLE, errors, measure, read_rows, write_rows
+from harness import errors, measure, read_rows, scratch, write_rows
 
-from bioensemble.models.manifest import Manifest
-from bioensemble.training.distillation.distiller import NETWORK, SIDE, TUNING
+from bioensemble import distill
+from bioensemble.models.batch.scoring import score_files
+from bioensemble.training.distillation import tuning
+from bioensemble.training.distillation.lessons import Lessons
 
 SETS = ["colorectal", "pbc", "malaria"]
 TITLES = {
     "teacher": "`standard`",
     "student": "Its student",
-    "labels": "The network on labels alone",
+    "network": "The same network on labels alone",
+    "labels": "That network with the student's kernel machine",
 }
 
 
+def teach(teacher, output, cache):
+    start = time.process_time()
+    with mock.patch.dict(os.environ, BIOENSEMBLE_CACHE=str(cache)):
+        model = distill(teacher / "model", teacher / "known.csv", output)
+    print(f"{output}: {time.process_time() - start:.0f} CPU s", file=sys.stderr)
+    return model
+
+
+def from_labels(teacher, data, runtime):
+    """Lessons that hold nothing of the teacher: smoothed labels, and no features."""
+    targets = data.dataset.targets
+    smoothed = np.eye(len(teacher.classes))[targets] + 1e-3
+    smoothed /= smoothed.sum(axis=1, keepdims=True)
+    return Lessons(smoothed, targets, np.empty((len(targets), 0)), np.zeros(len(targets), bool))
+
+
+def teach_labels_alone(teacher, folder):
+    """All else is as for the student. The network also answers by the head of its tuning."""
+    with (
+        scratch() as cache,
+        mock.patch.object(Lessons, "of", from_labels),
+        mock.patch.object(tuning, "fine_tune", wraps=tuning.fine_tune) as tuned,
+    ):
+        model = teach(teacher, folder / "labels", cache)
+    network, plan = tuned.call_args.args[0].eval(), model.manifest.preprocessing
+    rows = read_rows(teacher / "new.csv")
+    with torch.inference_mode():
+        for row in rows:
+            logits = network(torch.from_numpy(plan.tiling.tiles(plan.load(row["path"]))))
+            row["label"] = model.classes[logits.mean(dim=0).argmax()]
+    write_rows(folder / "network.csv", rows)
+
+
 def run(teacher, folder):
-    """Both networks hold out the same fold, and see as many tiles."""
     folder.mkdir(parents=True, exist_ok=True)
-    cache = os.environ.get("BIOENSEMBLE_CACHE", teacher / "cache")
-    known, new, recipe = teacher / "known.csv", teacher / "new.csv", folder / "labels.toml"
-    settings = {"members": NETWORK, "side": SIDE, **TUNING}
-    recipe.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items()))
-    option = Manifest.read(teacher / "model").training.groups_option
-    commands = {
-        "student": ["distill", teacher / "model", known],
-        "labels": ["train", known, "--recipe", recipe, *(["--groups", option] if option else [])],
-    }
-    for name, command in commands.items():
-        model, scores = folder / name, folder / f"{name}.csv"
-        if not model.exists():
-            measure(*BIOENSEMBLE, *command, "-o", model, BIOENSEMBLE_CACHE=cache)
-        if not scores.exists():
-            measure(*BIOENSEMBLE, "predict", model, new, "-o", scores)
+    if not (folder / "student").exists():
+        teach(teacher, folder / "student", os.environ.get("BIOENSEMBLE_CACHE", teacher / "cache"))
+    if not (folder / "network.csv").exists():
+        teach_labels_alone(teacher, folder)
+    for name in ("student", "labels"):
+        if not (scores := folder / f"{name}.csv").exists():
+            score_files(folder / name, [teacher / "new.csv"], scores)
 
 
 def accuracy(scores, teacher):

@@ -10,14 +10,14 @@ from .terminal import Bars, say
 
 _OPTIONS = {
     "network": Annotated[
-        str | None, Option(metavar="NAME", help="One of `list topologies`. Default: mobilenetv3.")
+        str | None, Option(metavar="NAME", help="One of `list topologies`. Default: a MobileNetV3.")
     ],
     "weights": Annotated[
         Path | None, Option(metavar="FILE", help="To start from, in place of the published ones.")
     ],
     "side": Annotated[
         int | None,
-        Option(metavar="PIXELS", help="Of what it sees. More is slower. Default: at most 128."),
+        Option(metavar="PIXELS", help="Of what it sees. More is slower. Default: by the data."),
     ],
     "epochs": Annotated[int | None, Option(help="Default: by the data.")],
     "groups": p.Groups,
@@ -27,7 +27,7 @@ _OPTIONS = {
 }
 
 
-@p.with_options(_OPTIONS | p.LABELLED_LAYOUT)
+@p.with_options(_OPTIONS | p.AIM | p.LABELLED_LAYOUT)
 def distill(
     model: p.Model,
     data: Annotated[

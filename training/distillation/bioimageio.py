@@ -22,12 +22,13 @@ from ...models.manifest import Manifest
 from ...models.prediction import DO_NOT_TRUST
 from ...models.runtime.session import Graph
 from ..graphs.agreement import require_agreement
-from .one_graph import INPUT, MARKS, PROBABILITIES, one_graph
+from .one_graph import INPUT, MARKS, PROBABILITIES, marks_of, one_graph
 
 _FORMAT = "0.5.12"
 _WEIGHTS, _MANUAL = "model.onnx", "README.md"
 _TOLERANCE = 0.01
 """The test image is rounded to 8 bits on its way through the model's own path."""
+_BY_MARK = "So go by the mark `positive`, which is then above 0, and not by the likeliest class."
 
 
 def write_package(model: Path, path: Path) -> None:
@@ -99,9 +100,7 @@ def _description(model: Manifest, contents: dict[str, bytes]) -> dict[str, Any]:
         ],
         "outputs": [
             tensor(PROBABILITIES, "The probability of each class", list(model.classes)),
-            tensor(
-                MARKS, "Above 0 if unsure, or if unlike the training images", ["review", "novel"]
-            ),
+            tensor(MARKS, "A value above 0 is a mark", marks_of(model)),
         ],
         "weights": {"onnx": file(_WEIGHTS) | {"opset_version": opset.version}},
     }
@@ -123,6 +122,7 @@ def _manual(model: Manifest) -> str:
         "model is unsure, and `novel`, above 0 if the image is unlike the training images. "
         f"{DO_NOT_TRUST} if it is novel. "
         "The graph does not check an image's depth, size or channel order.",
+        *([f"{model.cutoff.describe()} {_BY_MARK}"] if model.cutoff else []),
         "## Validation",
         f"{held_out.measure} on {held_out.images:,} held-out images: {held_out.accuracy:.1%}.",
         *held_out.warnings,

@@ -15,7 +15,7 @@ from ..metrics.caveats import split_lines
 from ..metrics.intervals import interval, resamples
 from ..metrics.predictions import LabelledPredictions
 from ..metrics.summary import Metrics
-from .student import Course
+from .course import Course
 
 _NO_JUDGES = (
     "These figures are agreement with the teacher, not accuracy. {why} To measure what the student "
@@ -62,12 +62,11 @@ def against_labels(
 def against_teacher(fitted: FittedEnsemble, has_record: bool) -> tuple[HeldOut, Distillation]:
     """Take the teacher's answers for the truth, on the fold that the student was fitted without."""
     course, predictions = _course(fitted), fitted.held_out
-    answers = course.lessons.probabilities[course.folds == 0].argmax(axis=1)
+    answers = course.lessons.labels[course.held_out]
     metrics = Metrics.of(replace(predictions, y_true=answers), ordered=course.dataset.ordered)
     statement = _NO_JUDGES.format(why=_NONE_NEW if has_record else _NO_RECORD)
     caveats: Sequence[str] = (statement, *split_lines(course.dataset))
-    unsure = predictions.confidence < fitted.fusion.review_below
-    changes = {"truth": "teacher", "warnings": caveats, "reviewed": float(unsure.mean())}
+    changes = {"truth": "teacher", "warnings": caveats}
     return _held_out(metrics, fitted).model_copy(update=changes), _record(fitted, metrics.accuracy)
 
 

@@ -33,6 +33,8 @@ class Lessons:
     """A row for each image."""
 
     probabilities: Scores
+    labels: Rows
+    """The likeliest classes, unless the teacher has a cut-off."""
     features: Features
     """Centred, with a mean square of one. A teacher of fine-tuned networks alone gives none."""
     novel: NDArray[np.bool_]
@@ -53,12 +55,13 @@ class Lessons:
         features = np.hstack([np.empty((len(answers), 0), np.float32), *parts])
         return cls(
             np.array([list(answer.probabilities.values()) for answer in answers]),
+            np.array([teacher.classes.index(str(answer.label)) for answer in answers]),
             features / (np.sqrt(np.square(features).mean()) if features.any() else 1),
             np.array([answer.novel for answer in answers]),
         )
 
     def take(self, rows: Rows) -> Self:
-        return type(self)(self.probabilities[rows], self.features[rows], self.novel[rows])
+        return type(self)(*(values[rows] for values in vars(self).values()))
 
 
 def _answers(

@@ -64,6 +64,7 @@ def read_material(
 
     familiar = np.ones(len(everything), bool)  # Without a record, any may be the teacher's.
     if (digests := teacher.training.digests) is not None:
+        digests += teacher.training.cutoff_digests
         familiar = np.concatenate([trained_on(part, digests) for part in found])
         familiar = np.isin(origins, origins[familiar])
     fair = (everything.targets != UNLABELLED) & ~familiar

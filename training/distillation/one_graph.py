@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 from onnx import TensorProto, compose, helper
 from onnx.utils import Extractor
 
@@ -16,17 +17,22 @@ from ...models.files import File, bytes_of
 from ...models.manifest import Manifest, SavedDescriptor, SavedExtractor
 from ...system.errors import ModelError
 from ..graphs.builder import GraphBuilder
+from .opsets import backdated
 
 INPUT, PROBABILITIES, MARKS = "image", "probabilities", "marks"
 
 _REDUCTIONS = {"mean": "ReduceMean", "max": "ReduceMax"}
-_PILLOWS_BICUBIC = {"mode": "cubic", "cubic_coeff_a": -0.5, "antialias": 1, "exclude_outside": 1}
+_PILLOWS_BICUBIC = {"mode": "cubic", "cubic_coeff_a": -0.5, "exclude_outside": 1}
+
+
+def marks_of(model: Manifest) -> list[str]:
+    return ["review", "novel", *["positive"] * bool(model.cutoff)]
 
 
 def one_graph(model: Manifest, files: Mapping[str, File]) -> bytes:
-    """Map (N, C, Y, X) float32 images to (N, classes) probabilities and (N, 2) marks.
+    """Map (N, C, Y, X) float32 images to (N, classes) probabilities and (N, marks).
 
-    The marks are `review` and `novel`, each by how far it is past its threshold.
+    Each of `marks_of` is given by how far it is past its threshold.
     """
     if model.weights or any(isinstance(saved, SavedDescriptor) for saved in model.extractors):
         raise ModelError(
@@ -54,12 +60,16 @@ def one_graph(model: Manifest, files: Mapping[str, File]) -> bytes:
     probabilities = graph.include(model.fusion, scores)
     confidence = graph.apply("ReduceMax", probabilities, graph.whole([1]))
     novelty = run(model.novelty.graph, model.novelty.extractors)
-    marks = (
+    marks = [
         graph.apply("Sub", graph.constant(model.review_below), confidence),
         graph.apply("Sub", novelty, graph.constant(model.novelty.above)),
-    )
-    both = graph.apply("Concat", *marks, axis=1)
-    outputs = {PROBABILITIES: (probabilities, len(model.classes)), MARKS: (both, len(marks))}
+    ]
+    if model.cutoff:
+        positive = np.isin(model.classes, model.cutoff.positive)
+        excess, overruling = graph.decided(probabilities, positive, model.cutoff.threshold)
+        marks = [graph.apply("Max", marks[0], overruling), marks[1], excess]
+    joined = graph.apply("Concat", *marks, axis=1)
+    outputs = {PROBABILITIES: (probabilities, len(model.classes)), MARKS: (joined, len(marks))}
     return graph.finish(model.preprocessing.channels, outputs)
 
 
@@ -88,7 +98,7 @@ class _Graph(GraphBuilder):
             self._graph.node.append(helper.make_node("Identity", [value], [name]))
             described = helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", width])
             self._graph.output.append(described)
-        return bytes(self._model.SerializeToString())
+        return backdated(self._model.SerializeToString())
 
     def whole(self, value: int | Sequence[int]) -> str:
         return self.constant(value, np.int64)
@@ -105,7 +115,9 @@ class _Graph(GraphBuilder):
             image = self._windows(image, tiling, plan.channels)
         elif tiling.padded:
             image = self._framed(image)
-        return self._resized(image, self.whole([tiling.side] * 2))
+        down, across = (self._resampling(image, axis, tiling.side) for axis in (2, 3))
+        rows = self.apply("MatMul", image, self.apply("Transpose", across))
+        return self._clipped(self.apply("MatMul", down, rows))
 
     def pooled(self, features: str, model: Manifest) -> str:
         """Join the (N x tiles, F) features of each image."""
@@ -114,11 +126,23 @@ class _Graph(GraphBuilder):
         by_image = self.apply("Reshape", features, shape)
         return self.apply(_REDUCTIONS[model.aggregator], by_image, self.whole([1]), keepdims=0)
 
+    def decided(
+        self, probabilities: str, positive: NDArray[np.bool_], threshold: float
+    ) -> tuple[str, str]:
+        """Spell out `Cutoff.decide`. Above 0, these say that it is positive, and overrules."""
+        weights = self.constant(np.where(positive, 1 - threshold, -threshold)[:, None])
+        excess = self.apply("MatMul", probabilities, weights)
+        sides = (self.apply("Mul", probabilities, self.constant(s)) for s in (~positive, positive))
+        likeliest = (self.apply("ReduceMax", side, self.whole([1])) for side in sides)
+        return excess, self.apply("Mul", excess, self.apply("Sub", *likeliest))
+
     def _enlarged(self, image: str) -> str:
         sides = self.cast(self._sides(image), np.float32)
         factor = self.apply("Div", self.constant(WORKING_SIDE), self.apply("ReduceMin", sides))
         sides = self.apply("Mul", sides, self.apply("Max", factor, self.constant(1)))
-        return self._resized(image, self.cast(self.apply("Round", sides), np.int64))
+        sides = self.cast(self.apply("Round", sides), np.int64)
+        sizes = self.apply("Concat", self.apply("Shape", image, end=2), sides, axis=0)
+        return self._clipped(self.apply("Resize", image, "", "", sizes, **_PILLOWS_BICUBIC))
 
     def _framed(self, image: str) -> str:
         """Make it square, in the median colour of its edge."""
@@ -132,10 +156,9 @@ class _Graph(GraphBuilder):
         colour = self.apply("ReduceMean", middle, self.whole([3]))
         room = self.apply("Sub", self.apply("ReduceMax", sides), sides)
         before = self.apply("Div", room, self.whole(2))
-        borders = self.apply("Concat", before, self.apply("Sub", room, before), axis=0)
-        padded = self.apply(
-            "Pad", self.apply("Sub", image, colour), borders, "", self.whole([2, 3])
-        )
+        none, after = self.whole([0, 0]), self.apply("Sub", room, before)
+        borders = self.apply("Concat", none, before, none, after, axis=0)
+        padded = self.apply("Pad", self.apply("Sub", image, colour), borders)
         return self.apply("Add", padded, colour)
 
     def _windows(self, image: str, tiling: Tiling, channels: int) -> str:
@@ -156,9 +179,24 @@ class _Graph(GraphBuilder):
         shape = self.apply("Concat", self.whole([-1, channels]), square, axis=0)
         return self.apply("Reshape", self.apply("Transpose", image, perm=[0, 2, 4, 1, 3, 5]), shape)
 
-    def _resized(self, image: str, sides: str) -> str:
-        sizes = self.apply("Concat", self.apply("Shape", image, end=2), sides, axis=0)
-        return self._clipped(self.apply("Resize", image, "", "", sizes, **_PILLOWS_BICUBIC))
+    def _resampling(self, image: str, axis: int, side: int) -> str:
+        """Give Pillow's bicubic weights, (side, length). Resize antialiases only from opset 18."""
+        length = self.apply("Gather", self.apply("Shape", image), self.whole(axis))
+        length, one = self.cast(length, np.float32), self.constant(1)
+        step = self.apply("Div", length, self.constant(side))
+        centres = self.apply("Mul", step, self.constant(np.arange(0.5, side)[:, None]))
+        offsets = self.apply("Sub", self.apply("Range", self.constant(0.5), length, one), centres)
+        distances = self.apply("Div", self.apply("Abs", offsets), self.apply("Max", step, one))
+
+        def lobe(reach: int, slope: float, level: float) -> str:
+            """Keys' kernel is the sum of two such cubics, each zero beyond its reach."""
+            rest = self.apply("Relu", self.apply("Sub", self.constant(reach), distances))
+            line = self.apply("Mul", rest, self.constant(slope))
+            line = self.apply("Add", line, self.constant(level))
+            return self.apply("Mul", self.apply("Mul", rest, rest), line)
+
+        weights = self.apply("Add", lobe(2, 0.5, -0.5), lobe(1, -2, 1))
+        return self.apply("Div", weights, self.apply("ReduceSum", weights, self.whole([1])))
 
     def _clipped(self, image: str) -> str:
         return self.apply("Clip", image, self.constant(0), self.constant(255))

@@ -1,12 +1,10 @@
 """The student as a member: a tuned network, and one kernel machine on its pooled stages."""
 
 import functools
-from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
+from ...inputs.preprocessing.plan import Preprocessing
+from ...inputs.preprocessing.tiling import SMALLEST_ENLARGED
 from ..data.training_data import TrainingData
 from ..graphs.scaling import ScalingRule
 from ..members.base import Task
@@ -16,26 +14,22 @@ from ..members.svm.designs import Block, Design
 from ..members.svm.solver import Setting
 from ..members.svm.task import SvmTask
 from ..runtime import Runtime
-from .lessons import Lessons
+from .course import Course
 
-_COMPONENTS = 128
-"""Of each stage. They keep the machine far cheaper than the network."""
 _SETTING = Setting(gamma=0.25, cost=20, least_squares=True)
 """For features whose variances add up to one. A search would need a second held-out fold."""
+_LARGE_IMAGE, _SHRUNK_SIDE = 224, 160
 
 
-@dataclass(frozen=True, kw_only=True)
-class Course(TrainingData):
-    """A target is an image's label or else the teacher's. Only fold 0 is ever held out."""
-
-    teacher: str
-    """Its id."""
-    lessons: Lessons
-    labelled: NDArray[np.bool_]
-
-    @property
-    def key(self) -> list[object]:
-        return [*super().key, self.teacher, self.labelled.tolist()]
+def suiting(plan: Preprocessing) -> tuple[str, int]:
+    """Choose a topology and a side, which cost a small part of a ResNet-18 on the same pixels."""
+    tiling, envelope = plan.tiling, plan.envelope
+    if tiling.side / tiling.scale >= _LARGE_IMAGE:
+        return "mobilenetv3", min(_SHRUNK_SIDE, tiling.side)
+    sides = {*envelope.short_sides, *envelope.long_sides} if envelope and not plan.crop else set()
+    # Squares of one size are taken as they are: resizing costs half as much as this network.
+    side = max(*sides, SMALLEST_ENLARGED) if len(sides) == 1 else tiling.side
+    return "mobilenetv3_small", min(side, tiling.side)
 
 
 class Student(CnnMember):
@@ -64,5 +58,5 @@ class _TunedExtractor(FrozenExtractor):
 class _MachineTask(SvmTask):
     def _designs(self) -> list[Design]:
         stages = self.extractors[0].layout.parts
-        rule = ScalingRule(components=_COMPONENTS, variance=1 / len(stages))
+        rule = ScalingRule(spread="root-deviation", variance=1 / len(stages))
         return [Design([Block(0, columns, rule) for columns in stages], _SETTING)]

@@ -1,10 +1,9 @@
 """Tuning a network to give the teacher's answers (Hinton et al. 2015) and features (Romero 2015).
 
-See arXiv:1503.02531 and arXiv:1412.6550. The layer that gives them is dropped afterwards.
+See arXiv:1503.02531 and arXiv:1412.6550. The head that gives them is dropped afterwards.
 """
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -17,39 +16,30 @@ from ...system.devices import Device
 from ..members.cnn.loop import fine_tune
 from ..members.cnn.settings import CnnSettings
 from ..members.cnn.tiles import TileDataset
-from ..networks.backbone import Backbone
 from ..networks.classifier import build_classifier
-from ..networks.frozen import StageMoments
 from ..runtime import Runtime
-
-if TYPE_CHECKING:
-    from .student import Course
+from .course import Course
+from .network import Learner, TunedStages
 
 _TEMPERATURE = 2.0
 _FEATURE_WEIGHT = 3.0
-_FEATURE_SCALE = 4.0
-"""Makes features about as large as logits, so that the last layer's one rate suits both."""
 
 
 def teach(
-    student: CnnSettings, course: "Course", runtime: Runtime, *, channels: int, side: int
-) -> "TunedStages":
+    student: CnnSettings, course: Course, runtime: Runtime, *, channels: int, side: int
+) -> TunedStages:
     """Tune on all but fold 0."""
     rows = np.flatnonzero(course.folds != 0)
     tiles = TileDataset.of(course.dataset.take(rows), course.preprocessing)
     # A tile's target is its image's row, under which the loss finds the lessons.
     images = [replace(image, target=row) for image, row in zip(tiles.images, rows, strict=True)]
     torch.manual_seed(course.seed)
-    network = build_classifier(
-        student.topology,
-        weights=student.weights_file,
-        channels=channels,
-        side=side,
-        classes=tiles.classes + course.lessons.features.shape[1],
-        tune=student.tune,
+    classifier = build_classifier(
+        student.topology, weights=student.weights_file, channels=channels, side=side, classes=2
     )
+    learner = Learner(classifier.backbone, tiles.classes + course.lessons.features.shape[1])
     fine_tune(
-        network,
+        learner,
         student,
         replace(tiles, images=images),
         device=runtime.tuning_device,
@@ -58,13 +48,13 @@ def teach(
         label=f"{student.name}: tuning",
         progress=runtime.progress,
     )
-    return TunedStages(network.backbone).eval().requires_grad_(False)
+    return learner.stages.eval().requires_grad_(False)
 
 
 class Imitation:
     """The loss on (N, classes + features) outputs. Every class counts the same in its answers."""
 
-    def __init__(self, course: "Course", device: Device) -> None:
+    def __init__(self, course: Course, device: Device) -> None:
         targets, lessons = course.dataset.targets, course.lessons
         answers = softmax(np.log(lessons.probabilities + 1e-12) / _TEMPERATURE, axis=1)
         labels = np.eye(answers.shape[1])[targets]
@@ -79,23 +69,5 @@ class Imitation:
         answers = functional.cross_entropy(
             outputs[:, :classes], self._answers[rows], reduction="none"
         )
-        features = (
-            (outputs[:, classes:] / _FEATURE_SCALE - self._features[rows]).square().sum(dim=1)
-        )
+        features = (outputs[:, classes:] - self._features[rows]).square().sum(dim=1)
         return (self._weights[rows] * answers + _FEATURE_WEIGHT * features / max(width, 1)).mean()
-
-
-class TunedStages(StageMoments):
-    """The moments of a tuned trunk's stages. Its stem takes all channels at once."""
-
-    def __init__(self, backbone: Backbone) -> None:
-        super().__init__(backbone.network, channels=3, side=backbone.intake.side)
-        self.intake = backbone.intake
-
-    def blocks(self) -> list[int]:
-        blank = torch.zeros(1, len(self.intake.order), self.intake.side, self.intake.side)
-        return [features.shape[1] for features, _ in self.parts(blank)]
-
-    def forward(self, tiles: Tensor) -> tuple[Tensor, Tensor]:
-        features, places = zip(*self.parts(self.intake(tiles)), strict=True)
-        return torch.cat(features, dim=1), torch.cat(places, dim=1).permute(0, 2, 3, 1)

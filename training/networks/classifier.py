@@ -60,9 +60,12 @@ class Classifier(nn.Module):
         self._map_side: int | None = None
         self._frozen: list[nn.Module] = []
         if tune == "head":
-            self._frozen = list(backbone.modules())
+            self.freeze(list(backbone.modules()))
         elif tune != "all":
-            self._frozen = backbone.early_layers(_TUNED_STAGES[tune])
+            self.freeze(backbone.early_layers(_TUNED_STAGES[tune]))
+
+    def freeze(self, layers: list[nn.Module]) -> None:
+        self._frozen = layers
         for layer in self._frozen:
             for parameter in layer.parameters(recurse=False):
                 parameter.requires_grad_(False)

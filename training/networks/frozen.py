@@ -55,10 +55,14 @@ class StageMoments(FrozenNetwork):
         super().__init__(network, channels=channels, side=side)
         self.stages = list(stage_ends(network))
 
-    def parts(self, images: Tensor) -> list[tuple[Tensor, Tensor]]:
-        stages = self.network.forward_intermediates(
+    def maps(self, images: Tensor) -> list[Tensor]:
+        stages: list[Tensor] = self.network.forward_intermediates(
             images, indices=self.stages, stop_early=True, intermediates_only=True
         )
+        return stages
+
+    def parts(self, images: Tensor) -> list[tuple[Tensor, Tensor]]:
+        stages = self.maps(images)
         return [_moments(maps.float(), stages[-1].shape[-1]) for maps in stages]
 
 

@@ -33,7 +33,10 @@ TOPOLOGIES: dict[str, Architecture] = {
         "efficientnet_b0.ra_in1k", _APACHE, "Compact network of depthwise convolutions"
     ),
     "mobilenetv3": Architecture(
-        "mobilenetv3_large_100.ra_in1k", _APACHE, "The cheapest network to score"
+        "mobilenetv3_large_100.ra_in1k", _APACHE, "A cheap network to score"
+    ),
+    "mobilenetv3_small": Architecture(
+        "mobilenetv3_small_100.lamb_in1k", _APACHE, "The cheapest network to score"
     ),
     "convnext_tiny": Architecture(
         "convnext_tiny.fb_in22k_ft_in1k", _APACHE, "Modern CNN, pretrained on ImageNet-22k"

@@ -17,8 +17,6 @@ from .origin import has_own_files, model_file
 # `forward_intermediates`. timm's models share these by convention, not through a base class.
 TimmModule: TypeAlias = Any
 
-_STAGES = 4
-
 
 def create_network(topology: str, *, classes: int, **arguments: Any) -> TimmModule:
     """Build a topology with random weights. `weights.load_network` adds the pretrained ones."""
@@ -54,10 +52,10 @@ def configured_layers(network: TimmModule, role: str) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names)
 
 
-def stage_ends(network: TimmModule) -> dict[int, str]:
-    """Map the last four stages' places in `feature_info` to the layers that end them.
+def stage_ends(network: TimmModule, count: int = 4) -> dict[int, str]:
+    """Map the last stages' places in `feature_info` to the layers that end them.
 
-    A transformer of one resolution has no stages, so its blocks are cut into four equal runs.
+    A transformer of one resolution has no stages, so its blocks are cut into equal runs.
     """
     taps = [
         (index, tap)
@@ -66,5 +64,5 @@ def stage_ends(network: TimmModule) -> dict[int, str]:
         if not isinstance(network.get_submodule(tap["module"]), nn.MaxPool2d)
     ]
     if len({tap.get("reduction") for _, tap in taps}) == 1:
-        taps = [taps[(len(taps) * run - 1) // _STAGES] for run in range(1, _STAGES + 1)]
-    return {index: tap["module"] for index, tap in taps[-_STAGES:]}
+        taps = [taps[(len(taps) * run - 1) // count] for run in range(1, count + 1)]
+    return {index: tap["module"] for index, tap in taps[-count:]}

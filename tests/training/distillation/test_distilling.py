@@ -4,13 +4,17 @@ import csv
 import os
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import pytest
+import yaml
 from PIL import Image
 
 from bioensemble import BioensembleError, Ensemble, distill, evaluate, train
 from bioensemble.models.explanation import explain
+from bioensemble.models.runtime.session import Graph
+from bioensemble.service.local import running_service, serve_command
 from bioensemble.training.export import int8
 
 pytestmark = pytest.mark.heavy
@@ -45,21 +49,17 @@ def root(tmp_path_factory, folders, textures, save_folders):
 
 
 @pytest.fixture(scope="module")
-def taught(root, folders):
-    def taught(name, *more):
-        tiny = {"network": "test_resnet", "weights": root / "tiny.safetensors", "epochs": 2}
-        more = [root / "pile", *more]
-        with pytest.MonkeyPatch.context() as patch:
-            for constant, value in {"FEWEST_IMAGES": 10, "TOLERANCE": 0.2}.items():
-                patch.setattr(int8, constant, value)
-            return distill(root / "teacher", folders / "known", root / name, more=more, **tiny)
-
-    return taught
+def tiny(root):
+    return {"network": "test_resnet", "weights": root / "tiny.safetensors", "epochs": 2}
 
 
 @pytest.fixture(scope="module")
-def student(taught, root):
-    return taught("student", root / "test.csv")
+def student(root, folders, tiny):
+    more = [root / "pile", root / "test.csv"]
+    with pytest.MonkeyPatch.context() as patch:
+        for constant, value in {"FEWEST_IMAGES": 10, "TOLERANCE": 0.2}.items():
+            patch.setattr(int8, constant, value)
+        return distill(root / "teacher", folders / "known", root / "student", more=more, **tiny)
 
 
 def test_the_loss_is_what_evaluate_finds_on_images_new_to_both(student, root, folders, run):
@@ -75,12 +75,64 @@ def test_the_loss_is_what_evaluate_finds_on_images_new_to_both(student, root, fo
     assert "so the student loses" in " ".join(run("info", root / "student")[1].split())
 
 
-def test_without_new_labels_it_claims_no_accuracy(taught, root, run):
-    training = taught("unjudged").manifest.training
-    assert (training.held_out.truth, training.distillation.teacher_accuracy) == ("teacher", None)
-    shown = " ".join(run("info", root / "unjudged")[1].split())
-    assert "agreement with the teacher, not accuracy" in shown
-    assert "Accuracy on" not in shown
+def test_without_new_labels_the_command_claims_no_accuracy(root, folders, tiny, run, tmp_path):
+    options = [word for key, value in tiny.items() for word in (f"--{key}", value)]
+    data = folders / "known", root / "pile"
+    status, said = run("distill", root / "teacher", *data, "-o", tmp_path / "m", *options)
+    training = Ensemble.load(tmp_path / "m").manifest.training
+    assert (status, training.held_out.truth) == (0, "teacher")
+    assert training.distillation.teacher_accuracy is None
+    assert "agreement with the teacher, not accuracy" in " ".join(said.split())
+    assert "Accuracy on" not in said
+
+
+def test_it_keeps_the_aim_of_its_teachers_cutoff_in_a_package_too(
+    root, tiny, textures, run, tmp_path
+):
+    images, labels = textures({"fine": 30, "medium": 55}, seed=6)
+    aim = {"positive": "medium", "sensitivity": 0.9}
+    teacher = train(images, tmp_path / "teacher", labels=labels, members=["ltp"], **aim)
+    with pytest.raises(BioensembleError, match="at least 10 positive images with labels"):
+        distill(teacher, images, tmp_path / "m", **tiny)
+    model = distill(teacher, images, tmp_path / "m", labels=labels, **tiny)
+    cutoff = model.manifest.cutoff
+    assert (cutoff.positive, cutoff.target, cutoff.cases) == (("medium",), 0.9, 11)
+
+    assert run("export", tmp_path / "m", "-o", tmp_path / "p.zip", "--bioimageio")[0] == 0
+    with zipfile.ZipFile(tmp_path / "p.zip") as package:
+        graph, described = (
+            Graph(package.read("model.onnx")),
+            yaml.safe_load(package.read("rdf.yaml")),
+        )
+    assert described["outputs"][1]["axes"][1]["channel_names"] == ["review", "novel", "positive"]
+    assert described["weights"]["onnx"]["opset_version"] == 17
+    new = textures({"fine": 5, "medium": 5, "rough": 5}, seed=7)[0]
+    marks = graph.run({"image": np.float32(new).transpose(0, 3, 1, 2)}, "marks") > 0
+    assert marks.tolist() == [[p.review, p.novel, p.label == "medium"] for p in model.predict(new)]
+
+
+def test_it_scores_the_same_as_one_file_and_over_http(student, folders, tmp_path):
+    paths = sorted(folders.glob("new/*/*.png"))[::5]
+    student.export(tmp_path / "student.zip")
+    with running_service(serve_command(tmp_path / "student.zip"), tmp_path / "log") as client:
+        files = [("images", (path.name, path.read_bytes())) for path in paths]
+        served = client.post("/predict", files=files).json()["predictions"]
+    for found, expected in zip(served, student.predict(paths), strict=True):
+        assert found["probabilities"] == pytest.approx(expected.probabilities, abs=1e-3)
+
+
+def test_it_cuts_a_slide_into_its_teachers_tiles(student, root, textures, tmp_path):
+    images, _ = textures({"fine": 4, "medium": 4, "rough": 4}, seed=8)
+    tissue = np.vstack([np.hstack(images[start : start + 4]) for start in (0, 4, 8)])
+    slide = np.pad(tissue, [(48, 48), (48, 48), (0, 0)], constant_values=243)
+    Image.fromarray(slide).save(tmp_path / "slide.png")
+    ours, theirs = (
+        {p.object.box: p.label for p in model.predict(tmp_path / "slide.png", tiles=True)}
+        for model in (student, Ensemble.load(root / "teacher"))
+    )
+    assert ours.keys() == theirs.keys()
+    assert len(ours) == 12
+    assert sum(ours[box] == theirs[box] for box in ours) >= 11
 
 
 def test_it_is_one_network_in_int8_with_its_own_marks_and_maps(student, textures):

@@ -9,6 +9,7 @@ from PIL import Image, ImageOps
 
 from bioensemble import BioensembleError, train
 from bioensemble.inputs.datasets.hints import NO_HINTS
+from bioensemble.inputs.grouping.fingerprints import fingerprints_of
 from bioensemble.models.manifest import Manifest
 from bioensemble.system.progress import SILENT
 from bioensemble.training.data.training_data import TrainingData
@@ -70,6 +71,15 @@ def test_new_labelled_images_judge_up_to_a_fifth_of_all(read, folders):
     assert all("new" in image.content.parts for image in found.judges.images)
     assert not set(found.judges.digests) & set(found.taught.digests)
     assert found.familiar.sum() == 42
+
+
+def test_nor_do_those_that_its_cutoff_was_set_on(read, teacher, folders):
+    new = read(folders / "new").judges
+    digests = fingerprints_of(facts.likeness for facts in new.facts)
+    record = teacher.manifest.training.model_copy(update={"cutoff_digests": digests})
+    again = read(folders / "new", model=teacher.manifest.model_copy(update={"training": record}))
+    assert len(again.judges) == len(new) == 4
+    assert not set(again.judges.digests) & set(new.digests)
 
 
 def test_a_teacher_without_a_record_may_know_any_label(read, teacher, folders):
