@@ -30,8 +30,8 @@ def quality(scores, truth):
     gap = calibration_error(np.array([float(row["confidence"]) for row in found]), right)
     marks = [sum(row[mark].lower() == "true" for row in found) for mark in ("review", "novel")]
     return (
-        f"{errors(scores, truth)} errors, log loss {loss:.3f}, calibration error {100 * gap:.1f} %, "
-        "{} to review, {} novel".format(*marks)
+        f"{errors(scores, truth)} errors, log loss {loss:.3f}, calibration error {100 * gap:.1f} "
+        "%, {} to review, {} novel".format(*marks)
     )
 
 

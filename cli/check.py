@@ -12,7 +12,7 @@ from .startup import uncollected
 from .terminal import Bars, complain, say, show_table
 
 
-@p.with_options(p.TRAINING_LAYOUT)
+@p.with_options(p.LABELLED_LAYOUT)
 def check(
     data: p.Data,
     groups: p.Groups = None,
@@ -24,7 +24,12 @@ def check(
     ] = None,
     **layout: Any,
 ) -> None:
-    """Read every image of a data set, and say what would stop or mislead training."""
+    """Read every image of a data set, and say what would stop or mislead training.
+
+    bioensemble check my-images
+    bioensemble check cells.csv --groups plate,well
+    bioensemble check annotated-slides --draw used
+    """
     with uncollected():
         from ..training.data.findings import check
 

@@ -1,7 +1,7 @@
 """The commands of `bioensemble`. Each imports what it needs late, so that --help is instant."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
 from typing import Annotated
 
@@ -11,6 +11,7 @@ from ..system.calls import own_caller
 from ..system.errors import BioensembleError
 from ..system.process import ignore_decoders_warnings
 from . import check, cutoff, demo, describe, distill, explain, export, label, score, serve, train
+from .help import Command
 from .terminal import complain, say
 
 REFUSED = 2
@@ -18,15 +19,17 @@ REFUSED = 2
 app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
+    rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _STARTING = demo.demo, label.label
 _TRAINING = check.check, train.train, train.crossval, score.evaluate, cutoff.cutoff, distill.distill
 _USING = score.predict, explain.explain, export.export, serve.serve, serve.package, describe.info
-for command in (*_STARTING, *_TRAINING, *_USING):
-    app.command()(command)
-app.command("list")(describe.list_names)
+_COMMANDS: dict[str, Callable[..., None]]
+_COMMANDS = {command.__name__: command for command in (*_STARTING, *_TRAINING, *_USING)}
+for name, command in (_COMMANDS | {"list": describe.list_names}).items():
+    app.command(name, cls=Command)(command)
 
 
 def _show_version(asked: bool) -> None:
@@ -41,7 +44,10 @@ def _root(
         bool, typer.Option("--version", callback=_show_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Train, judge and serve an ensemble classifier for bioimages, with no tuning."""
+    """Sort microscope and medical images into your own classes, with no tuning.
+
+    New here? Try `bioensemble demo`. `bioensemble COMMAND --help` has examples.
+    """
 
 
 def run(arguments: Sequence[str]) -> None:

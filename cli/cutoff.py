@@ -14,7 +14,8 @@ def cutoff(
     model: p.Model,
     data: p.Data,
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="The folder for the changed model.")
+        Path,
+        typer.Option("--output", "-o", metavar="MODEL", help="The folder for the changed model."),
     ],
     report: p.Report = None,
     anonymous: p.Anonymous = False,
@@ -22,7 +23,10 @@ def cutoff(
     threads: p.Threads = None,
     **options: Any,
 ) -> None:
-    """Set a model's sensitivity or specificity on new labelled images, without retraining."""
+    """Set a model's sensitivity or specificity on new labelled images, without retraining.
+
+    bioensemble cutoff my-model test-images -o strict --positive tumour --sensitivity 0.98
+    """
     from ..system.threads import using_threads
     from ..training.evaluation.set_cutoff import set_cutoff
     from .score import load_model

@@ -9,7 +9,7 @@ from ..system.errors import OutputError
 from . import parameters as p
 from .explain import explain
 from .score import evaluate, predict
-from .terminal import percent, say
+from .terminal import say
 from .train import train
 
 _MEMBERS = "resnet18:gem,mobilenetv3,frozen:resnet18,ltp,lbp"
@@ -32,9 +32,14 @@ def demo(
     ] = False,
     device: p.Device = None,
 ) -> None:
-    """Train, score and serve on sample micrographs, in a few minutes."""
+    """Train, score and serve on sample micrographs, in a few minutes.
+
+    bioensemble demo
+    bioensemble demo tutorial --images-only
+    """
     from ..service.local import running_service, serve_command
     from ..system.atomic import naming_full_disk
+    from ..training.metrics.digits import Digits
     from .demo_data import ABOUT, write_tiles
 
     _claim(folder, ABOUT)
@@ -59,7 +64,8 @@ def demo(
     with running_service(serve_command(model, device)) as client:
         reply = client.post("/predict", files={"images": (tile.name, tile.read_bytes())})
     (answer,) = reply.raise_for_status().json()["predictions"]
-    say(f"POST {reply.url} with {tile}: {answer['label']}, {percent(answer['confidence'])}")
+    confidence = Digits().percent(answer["confidence"])
+    say(f"POST {reply.url} with {tile}: {answer['label']}, {confidence}")
     say(_NEXT)
 
 

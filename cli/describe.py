@@ -18,7 +18,10 @@ class Catalog(StrEnum):
 
 
 def info(model: p.Model) -> None:
-    """Describe a model: its classes, the images that it takes, and how good it is."""
+    """Describe a model: its classes, the images that it takes, and how good it is.
+
+    bioensemble info my-model
+    """
     from ..models.files import size_of
     from ..models.local_paths import path_hider
     from ..models.manifest import Manifest
@@ -44,8 +47,16 @@ def info(model: p.Model) -> None:
     say(f"Trained {rounds}with seed {training.seed}, by {versions}.")
 
 
-def list_names(what: Annotated[Catalog | None, typer.Argument()] = None) -> None:
-    """List what --members, --preset and recipes can name."""
+def list_names(
+    what: Annotated[
+        Catalog | None,
+        typer.Argument(metavar="[WHAT]", help=f"One of {', '.join(Catalog)}. Default: all."),
+    ] = None,
+) -> None:
+    """List what --members, --preset and recipes can name.
+
+    bioensemble list presets
+    """
     for catalog in [what] if what else list(Catalog):
         show_table([catalog.title(), ""], _summaries(catalog).items())
 

@@ -19,7 +19,10 @@ _OPTIONS = {
         int | None,
         Option(metavar="PIXELS", help="Of what it sees. More is slower. Default: by the data."),
     ],
-    "epochs": Annotated[int | None, Option(help="Default: by the data.")],
+    "epochs": Annotated[
+        int | None,
+        Option(metavar="N", help="How often it goes through the images. Default: by their number."),
+    ],
     "groups": p.Groups,
     "seed": p.Seed,
     "device": p.Device,
@@ -34,10 +37,16 @@ def distill(
         list[Path],
         Argument(metavar="DATA...", help="Folders and tables of images, labelled or not."),
     ],
-    output: Annotated[Path, Option("--output", "-o", help="The folder for the student.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="MODEL", help="The folder for the student.")
+    ],
     **options: Any,
 ) -> None:
-    """Teach one small, quick network what a model knows, and say what it loses."""
+    """Teach one small, quick network what a model knows, and say what it loses.
+
+    bioensemble distill my-model my-images -o student
+    bioensemble distill my-model my-images unlabelled-images -o student
+    """
     from ..training.distillation.distiller import distill
     from .summaries import show_held_out
 

@@ -9,7 +9,7 @@ import typer
 from ..system.errors import DataError, ImageError, OutputError
 from . import parameters as p
 from .score import load_model
-from .terminal import Bars, complain, percent, say
+from .terminal import Bars, complain, say
 
 if TYPE_CHECKING:
     from ..inputs.images.reader import Sample
@@ -27,7 +27,9 @@ def explain(
         list[Path],
         typer.Argument(metavar="IMAGE...", help="An image, its channels' files, or a table."),
     ],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The PNG file to write.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The PNG file to write.")
+    ],
     field: Annotated[
         str | None, typer.Option(metavar="NAME", help="Part of its file's name, among several.")
     ] = None,
@@ -37,7 +39,11 @@ def explain(
     device: p.Device = None,
     **layout: Any,
 ) -> None:
-    """Draw where the model sees an image's class, or colour its objects or tiles by class."""
+    """Draw where the model sees an image's class, or colour its objects or tiles by class.
+
+    bioensemble explain my-model cell.png -o why.png
+    bioensemble explain my-model fields --masks masks --field B02_s1 -o cells.png
+    """
     from ..inputs.datasets.hints import Hints
     from ..inputs.datasets.unlabelled import list_unlabelled
     from ..system.ownership import publishing, require_ours
@@ -59,11 +65,12 @@ def explain(
 def _draw_image(model: "Ensemble", samples: Sequence["Sample"]) -> tuple[bytes, str]:
     from ..models.explanation import explain
     from ..models.prediction import DO_NOT_TRUST
+    from ..training.metrics.digits import Digits
     from .drawing import draw
 
     explanation = explain(model, samples[0])
     prediction = explanation.prediction
-    summary = f"{prediction.label}, {percent(prediction.confidence or 0)}"
+    summary = f"{prediction.label}, {Digits().percent(prediction.confidence)}"
     if prediction.novel:
         summary += f". {DO_NOT_TRUST}: the image is unlike the training images"
     return draw(explanation), summary

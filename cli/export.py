@@ -11,13 +11,19 @@ from .terminal import say
 
 def export(
     model: p.Model,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The .zip file to write.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The .zip file to write.")
+    ],
     bioimageio: Annotated[
         bool,
         typer.Option("--bioimageio", help="Write a student as a BioImage.IO package instead."),
     ] = False,
 ) -> None:
-    """Write a model as one file, which opens wherever its folder does."""
+    """Write a model as one file, which opens wherever its folder does.
+
+    bioensemble export my-model -o my-model.zip
+    bioensemble export student -o for-fiji.zip --bioimageio
+    """
     from ..models.manifest import Manifest
 
     manifest = Manifest.read(model)

@@ -33,6 +33,9 @@ class Command(TyperCommand):
             sections[title].append((_spelling(parameter), _meaning(parameter)))
         return sections
 
+    def get_short_help_str(self, limit: int = 0) -> str:
+        return self.summary
+
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         return self.usage
 

@@ -10,14 +10,17 @@ from . import parameters as p
 from .terminal import Bars
 
 
-@p.with_options(p.TRAINING_LAYOUT)
+@p.with_options(p.LABELLED_LAYOUT)
 def label(
     inputs: Annotated[
         list[Path],
         typer.Argument(metavar="IMAGES...", help="Images and folders, or a table of paths."),
     ],
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="The .csv table to write, or to continue.")
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="The .csv table to write, or to continue."
+        ),
     ] = Path("labels.csv"),
     model: Annotated[
         Path | None,
@@ -32,16 +35,26 @@ def label(
     ] = None,
     groups: p.Groups = None,
     stack: p.Stack = None,
-    seed: Annotated[int, typer.Option(help="Another one draws another random sample.")] = 0,
+    seed: Annotated[
+        int, typer.Option(metavar="N", help="Another one draws another random sample.")
+    ] = 0,
     port: Annotated[
-        int | None, typer.Option(min=1, max=65535, help="Default: 3001, or else any that is free.")
+        int | None,
+        typer.Option(
+            min=1, max=65535, metavar="N", help="Default: 3001, or else any that is free."
+        ),
     ] = None,
     browser: Annotated[bool, typer.Option(help="Open the page, if this is a terminal.")] = True,
     device: p.Device = None,
     threads: p.Threads = None,
     **layout: Any,
 ) -> None:
-    """Label images on a local page, which chooses those that teach a model most."""
+    """Label images on a local page, which chooses those that teach a model most.
+
+    bioensemble label new-images -o labels.csv
+    bioensemble label fields --masks masks -o labels.csv
+    bioensemble label other-lab --model my-model -o labels.csv
+    """
     from ..inputs.datasets.hints import Hints
     from ..labelling.launch import label
     from ..labelling.options import Options

@@ -9,6 +9,7 @@ from typing import Annotated, TypeVar
 import typer
 from typer import Argument, Option
 
+_COMPUTER, _MODEL, _FILES = "The computer", "The model", "Your files"
 _UNITS = {"h": 3600, "m": 60, "s": 1}
 
 
@@ -30,40 +31,54 @@ Data = Annotated[
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model's folder or .zip file.")]
 ResultsFolder = Annotated[
-    Path, Option("--output", "-o", help="The folder for report.html and its tables.")
+    Path, Option("--output", "-o", metavar="DIR", help="The folder for report.html and its tables.")
 ]
 Report = Annotated[
     Path | None, Option(metavar="DIR", help="The folder for report.html. Default: MODEL-report.")
 ]
 Anonymous = Annotated[
-    bool, Option("--anonymous", help="Leave pictures and file and group names out of report.html.")
+    bool,
+    Option(
+        "--anonymous", help="Leave pictures and the names of files and groups out of all results."
+    ),
 ]
 Device = Annotated[
-    str | None, Option(metavar="auto|cpu|cuda", help="Default: BIOENSEMBLE_DEVICE, or else auto.")
+    str | None,
+    Option(
+        metavar="auto|cpu|cuda",
+        help="cuda is an NVIDIA GPU. Default: auto, which uses one if it works.",
+        rich_help_panel=_COMPUTER,
+    ),
 ]
 StopEarly = Annotated[
     bool | None,
     Option(
         "--stop-early/--no-stop-early",
-        help="Skip the dearer members where they could hardly change the answer. "
-        "Default: BIOENSEMBLE_STOP_EARLY, or else yes.",
+        help="Skip the slow members where they could hardly change the answer. Default: yes.",
+        rich_help_panel=_COMPUTER,
     ),
 ]
 Threads = Annotated[
     int | None,
-    Option(min=1, metavar="N", help="Default: BIOENSEMBLE_THREADS, or else all the cores allowed."),
+    Option(
+        min=1, metavar="N", help="How many cores to use. Default: all.", rich_help_panel=_COMPUTER
+    ),
 ]
 Scheduler = Annotated[
     str | None,
-    Option(metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers."),
+    Option(
+        metavar="ADDRESS",
+        help="Spread the work over this Dask scheduler's workers.",
+        rich_help_panel=_COMPUTER,
+    ),
 ]
 Groups = Annotated[
     str | None,
     Option(
-        metavar="G",
-        help="What no split may divide: a column or several (plate,well), a regular expression "
-        "whose first group is taken from the path, or none. Default: they are found in columns, "
-        "folders and file names, with the images as evidence.",
+        metavar="COLUMN",
+        help="The patient, animal or plate, whose images are never split between training and "
+        "test: a column or several (plate,well), a regular expression whose bracket is taken from "
+        "the path, or none. Default: it is found in columns, folders and file names.",
     ),
 ]
 Bags = Annotated[
@@ -75,34 +90,76 @@ Stack = Annotated[
     Option(metavar="max|mean|middle|N", help="The projection or plane to take of a stack."),
 ]
 Preset = Annotated[
-    str | None, Option(help="fast, standard (the default), or another of `list presets`.")
+    str | None,
+    Option(
+        metavar="NAME",
+        help="fast, standard (the default), or another of `list presets`.",
+        rich_help_panel=_MODEL,
+    ),
 ]
-RecipeFile = Annotated[Path | None, Option(help="A TOML file of members.")]
+RecipeFile = Annotated[
+    Path | None,
+    Option(
+        metavar="FILE", help="In place of a preset, a TOML file of members.", rich_help_panel=_MODEL
+    ),
+]
 Members = Annotated[
     str | None,
-    Option(metavar="A,B", help="Such as ltp,resnet18:gem,frozen:resnet18,joint:let+col."),
+    Option(
+        metavar="A,B",
+        help="In place of a preset, members such as ltp,resnet18:gem,frozen:resnet18.",
+        rich_help_panel=_MODEL,
+    ),
 ]
 Like = Annotated[
-    Path | None, Option(metavar="MODEL", help="Reuse this model's recipe, seed and data options.")
+    Path | None,
+    Option(
+        metavar="MODEL",
+        help="Reuse this model's recipe, seed and data options.",
+        rich_help_panel=_MODEL,
+    ),
 ]
 Adapt = Annotated[
     Path | None,
-    Option(metavar="MODEL", help="Adapt another lab's model with these few labelled images."),
+    Option(
+        metavar="MODEL",
+        help="Adapt another lab's model with these few labelled images.",
+        rich_help_panel=_MODEL,
+    ),
 ]
-Epochs = Annotated[int | None, Option(help="For every fine-tuned network. Default: by the data.")]
+Epochs = Annotated[
+    int | None,
+    Option(
+        metavar="N",
+        help="How often a network goes through the images. Default: by their number.",
+        rich_help_panel=_MODEL,
+    ),
+]
 TimeLimit = Annotated[
     float | None,
     Option(
-        parser=parse_duration, metavar="30m", help="Shorten or leave out members to keep to it."
+        parser=parse_duration,
+        metavar="30m",
+        help="Shorten or leave out members to keep to it.",
+        rich_help_panel=_MODEL,
     ),
 ]
-Seed = Annotated[int | None, Option(help="The same seed gives the same model on a CPU.")]
+Seed = Annotated[
+    int | None,
+    Option(
+        metavar="N", help="The same seed gives the same model on a CPU.", rich_help_panel=_MODEL
+    ),
+]
 ClassOrder = Annotated[
     str | None, Option(metavar="A,B,C", help="The classes are grades, in this order.")
 ]
 PretrainOn = Annotated[
     list[Path] | None,
-    Option(metavar="DATA...", help="Other data sets, on which networks are tuned first."),
+    Option(
+        metavar="DATA...",
+        help="Other data sets, on which networks are tuned first.",
+        rich_help_panel=_MODEL,
+    ),
 ]
 
 
@@ -122,32 +179,31 @@ AIM = {
 
 
 def _layout(kind: type, metavar: str, meaning: str) -> object:
-    return Annotated[kind | None, Option(metavar=metavar, help=meaning, rich_help_panel="Layout")]
+    return Annotated[kind | None, Option(metavar=metavar, help=meaning, rich_help_panel=_FILES)]
 
 
 LAYOUT = {
     "images": _layout(Path, "DIR", "The folder that holds a table's images, at any depth."),
     "path_column": _layout(str, "C", "The table's column of files. Default: it is found."),
-    "channels": _layout(str, "REGEX", "Its bracket is the channel in a file's name."),
-    "masks": _layout(Path, "DIR", "A mask for each image. Each object in it is a sample."),
+    "channels": _layout(
+        str, "REGEX", "With a file per channel: a pattern whose bracket is the channel."
+    ),
+    "masks": _layout(Path, "DIR", "A mask for each image. Each object in it gets a label."),
     "object_size": _layout(int, "PIXELS", "The side of objects that a table gives as points."),
     "pixel_size": _layout(float, "UM", "In micrometres, for files that do not state it."),
     "tiles": Annotated[
         bool | None,
         Option(
             "--tiles/--no-tiles",
-            metavar="",
             help="Cut images into tiles with tissue. Default: slides are cut.",
-            rich_help_panel="Layout",
+            rich_help_panel=_FILES,
         ),
     ],
-    "tile_size": _layout(float, "UM", "A tile's side: in training, or if the model states none."),
+    "tile_size": _layout(float, "UM", "A slide's tiles, in micrometres. Default: it is chosen."),
 }
 LABELLED_LAYOUT = LAYOUT | {
     "label_column": _layout(str, "C", "The table's column of classes. Default: it is found.")
 }
-
-TRAINING_LAYOUT = LABELLED_LAYOUT
 
 Command = TypeVar("Command", bound=Callable[..., None])
 

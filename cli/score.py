@@ -21,14 +21,20 @@ def predict(
         typer.Argument(metavar="INPUT...", help="Images and folders, or a table of paths."),
     ],
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="The .csv, .parquet or .jsonl file to write.")
+        Path,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="The .csv, .parquet, .jsonl or .geojson file to write.",
+        ),
     ] = Path("scores.csv"),
     groups: Annotated[
         str | None,
         typer.Option(
-            metavar="G",
+            metavar="COLUMN",
             help="Also give one answer per patient, slide or well: a column of the table or "
-            "several (plate,well), or a regular expression whose first group is in the path.",
+            "several (plate,well), or a regular expression whose bracket is taken from the path.",
         ),
     ] = None,
     device: p.Device = None,
@@ -37,7 +43,12 @@ def predict(
     scheduler: p.Scheduler = None,
     **layout: Any,
 ) -> None:
-    """Score images, and write a row for each. Repeat the command to resume after a stop."""
+    """Label new images, and write a row for each. Repeat it to resume after a stop.
+
+    bioensemble predict my-model new-images -o scores.csv
+    bioensemble predict my-model fields --masks masks -o cells.csv
+    bioensemble predict my-model slide.svs -o map.geojson
+    """
     with uncollected():
         from ..inputs.datasets.hints import Hints
         from ..models.batch.scoring import score_files
@@ -71,7 +82,10 @@ def evaluate(
     threads: p.Threads = None,
     **layout: Any,
 ) -> None:
-    """Measure a model on labelled images that it was not trained on."""
+    """Test a model on labelled images that it was not trained on.
+
+    bioensemble evaluate my-model test-images -o results
+    """
     with uncollected():
         from ..system.threads import using_threads
         from ..training.evaluation.evaluate import evaluate

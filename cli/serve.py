@@ -10,8 +10,13 @@ from .terminal import say
 
 def serve(
     model: p.Model,
-    host: Annotated[str, typer.Option(help="The default admits this computer only.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 3000,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Use 0.0.0.0 to admit other computers.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int,
+        typer.Option(min=1, max=65535, metavar="N", help="The last part of the page's address."),
+    ] = 3000,
     allow_no_key: Annotated[
         bool,
         typer.Option("--allow-no-key", help="Admit other computers without BIOENSEMBLE_API_KEY."),
@@ -19,7 +24,11 @@ def serve(
     device: p.Device = None,
     threads: p.Threads = None,
 ) -> None:
-    """Serve a model over HTTP with BentoML, with a web page."""
+    """Offer a model as a web page to drop images on, and as an HTTP service.
+
+    bioensemble serve my-model
+    bioensemble serve my-model --port 8080
+    """
     from ..service.launch import serve
     from ..system.threads import using_threads
 
@@ -33,7 +42,10 @@ def package(
         bool, typer.Option("--cpu", help="Leave out the CUDA libraries, about 2 GB.")
     ] = False,
 ) -> None:
-    """Build a bento: the model with its service, ready to become a container."""
+    """Build a bento: the model with its service, ready to become a container.
+
+    bioensemble package my-model --cpu
+    """
     from ..service.packaging import build_bento
 
     bento = build_bento(model, cuda=not cpu)

@@ -9,7 +9,8 @@ import typer
 from ..models.local_paths import path_hider
 from ..models.manifest import ClassRecall, Distillation, Interval, Manifest
 from ..training.metrics.caveats import member_caveats, split_line, stopping_lines
-from .terminal import complain, percent, say, show_table
+from ..training.metrics.digits import Digits
+from .terminal import complain, say, show_table
 
 if TYPE_CHECKING:
     from ..training.metrics.summary import Metrics
@@ -18,23 +19,28 @@ if TYPE_CHECKING:
 def show_held_out(manifest: Manifest) -> None:
     training = manifest.training
     held_out, hide = training.held_out, path_hider(manifest)
+    digits = Digits.for_data(held_out.images, held_out.interval)
+    percent, rough = digits.percent, Digits().percent
     judged = "groups" if manifest.bags else "images"
     if held_out.per_class and held_out.truth == "labels":
-        _show_classes(held_out.per_class, f"Held-out {judged}", held_out.balanced_accuracy)
-    _show_accuracy(
+        _show_classes(held_out.per_class, f"Held-out {judged}")
+    _show_share(
+        f"{held_out.measure} on {held_out.images:,} held-out {judged}",
         held_out.accuracy,
+        held_out.images,
         held_out.interval,
-        f"{held_out.images} held-out {judged}",
-        held_out.measure,
     )
+    if held_out.balanced_accuracy is not None and held_out.truth == "labels":
+        say(f"Mean class accuracy: {percent(held_out.balanced_accuracy)}")
     if manifest.bags:
         say(f"A group's answer comes from {manifest.bags.aggregator.describe(manifest.classes)}.")
     if manifest.cutoff:
         say(manifest.cutoff.describe())
+    _show_sides(held_out.sides)
     if training.adapted_from:
         say(f"Adapted from model {training.adapted_from}. All figures are of the new lab's images.")
     if training.distillation:
-        _show_distillation(training.distillation, held_out.accuracy)
+        _show_distillation(training.distillation, held_out.accuracy, digits)
     for warning in held_out.warnings or [split_line(training.groups, training.grouping)]:
         say(warning)
     part = {name: f" of {count}" for name, count in held_out.member_images.items()}
@@ -43,28 +49,31 @@ def show_held_out(manifest: Manifest) -> None:
         for m in manifest.members
     ]
     rows.append(("ensemble", "", percent(held_out.accuracy)))
-    show_table(["Member", "Kind", held_out.measure], rows)
+    show_table(["Member", "Kind", f"{held_out.measure} alone"], rows)
     say(
-        f"Marked for review: a confidence under {percent(manifest.review_below)}, as "
-        f"{percent(held_out.reviewed)} of these had. False alarms for novel images: "
-        f"{percent(held_out.false_alarms)}."
+        f"Marked for review, since their confidence was under {rough(manifest.review_below)}: "
+        f"{rough(held_out.reviewed)} of these {judged}. Marked as novel, though they belong to "
+        f"the data: {rough(held_out.false_alarms)}."
     )
     for caveat in (*stopping_lines(manifest), *member_caveats(training)):
         say(hide(caveat))
 
 
 def finish_with_metrics(metrics: "Metrics", folder: Path) -> None:
-    _show_classes(metrics.per_class, f"Test {metrics.unit}s", metrics.balanced_accuracy)
-    tested = f"{metrics.images} test {metrics.unit}s"
-    _show_accuracy(metrics.accuracy, metrics.intervals["accuracy"], tested)
+    interval, tested = metrics.intervals["accuracy"], f"{metrics.images:,} test {metrics.unit}s"
+    percent = Digits.for_data(metrics.images, interval).percent
+    _show_classes(metrics.per_class, f"Test {metrics.unit}s")
+    _show_share(f"Accuracy on {tested}", metrics.accuracy, metrics.images, interval)
+    say(f"Mean class accuracy: {percent(metrics.balanced_accuracy)}")
+    _show_sides(metrics.cutoff.sides if metrics.cutoff else {})
     if groups := metrics.by_group:
-        tested = f"{groups.groups} groups, with one answer each"
-        _show_accuracy(groups.accuracy, groups.intervals["accuracy"], tested)
+        title = f"Accuracy on {groups.groups:,} groups, with one answer each"
+        _show_share(title, groups.accuracy, groups.groups, groups.intervals["accuracy"])
     for caveat in metrics.caveats:
         say(caveat)
     part = {m: f" of {n}" * (n < metrics.images) for m, n in metrics.member_images.items()}
     rows = [(name, percent(accuracy) + part[name]) for name, accuracy in metrics.members.items()]
-    show_table(["Member", "Accuracy"], [*rows, ("ensemble", percent(metrics.accuracy))])
+    show_table(["Member", "Accuracy alone"], [*rows, ("ensemble", percent(metrics.accuracy))])
     of_groups = ", scores-groups.csv" * bool(metrics.by_group or metrics.unit == "group")
     say(f"Wrote report.html, metrics.json{of_groups} and scores.csv in {folder}")
     if metrics.failed:
@@ -72,7 +81,8 @@ def finish_with_metrics(metrics: "Metrics", folder: Path) -> None:
         raise typer.Exit(1)
 
 
-def _show_distillation(record: Distillation, accuracy: float) -> None:
+def _show_distillation(record: Distillation, accuracy: float, digits: Digits) -> None:
+    percent = digits.percent
     if record.teacher_accuracy is not None:
         ends = " to ".join(f"{100 * end:.1f}" for end in record.loss_interval or ())
         say(
@@ -87,22 +97,24 @@ def _show_distillation(record: Distillation, accuracy: float) -> None:
     )
 
 
-def _show_classes(results: Mapping[str, ClassRecall], images: str, mean: float | None) -> None:
-    rows = [
-        (name, r.images, "" if r.recall is None else percent(r.recall), _span(r.recall_interval))
-        for name, r in results.items()
-    ]
+def _show_classes(results: Mapping[str, ClassRecall], images: str) -> None:
+    rows = []
+    for name, result in results.items():
+        own = Digits.for_data(result.images, result.recall_interval)
+        span = own.span(result.recall_interval) if result.recall_interval else ""
+        rows.append((name, f"{result.images:,}", own.percent(result.recall), span))
     show_table(["Class", images, "Found (recall)", "95 % interval"], rows)
-    if mean is not None:
-        say(f"Mean class accuracy: {percent(mean)}")
 
 
-def _show_accuracy(
-    accuracy: float, interval: Interval | None, images: str, measure: str = "Accuracy"
-) -> None:
-    span = f" (95 % interval {_span(interval)})" if interval else ""
-    say(f"{measure} on {images}: {percent(accuracy)}{span}")
+def _show_sides(sides: Mapping[str, ClassRecall]) -> None:
+    meanings = {
+        "sensitivity": "positives that were found",
+        "specificity": "others that were cleared",
+    }
+    for name, side in sides.items():
+        title = f"{name.title()}, the share of {side.images:,} {meanings[name]}"
+        _show_share(title, side.recall, side.images, side.recall_interval)
 
 
-def _span(interval: Interval | None) -> str:
-    return " to ".join(map(percent, interval or ()))
+def _show_share(title: str, share: float | None, count: int, interval: Interval | None) -> None:
+    say(f"{title}: {Digits.for_data(count, interval).with_span(share, interval)}")

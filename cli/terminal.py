@@ -52,10 +52,6 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     _stdout.print(table)
 
 
-def percent(fraction: float) -> str:
-    return f"{100 * fraction:.2f} %"
-
-
 class Bars(Progress):
     """A bar with the time remaining, which leaves one line with the time taken."""
 
@@ -81,5 +77,6 @@ class Bars(Progress):
 
 def _printable(text: str) -> str:
     """Spell out what the output's encoding lacks, and controls that could drive the terminal."""
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # So that a search of the output finds it.
     text = _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
     return text.encode(_stdout.encoding, "backslashreplace").decode(_stdout.encoding)

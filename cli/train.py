@@ -29,15 +29,23 @@ _SHARED = {
 } | p.AIM
 
 
-@p.with_options(_SHARED | p.TRAINING_LAYOUT)
+@p.with_options(_SHARED | p.LABELLED_LAYOUT)
 def train(
     data: p.Data,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the model.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="MODEL", help="The folder for the model.")
+    ],
     report: p.Report = None,
     anonymous: p.Anonymous = False,
     **options: Any,
 ) -> None:
-    """Train an ensemble on labelled images and save it."""
+    """Train a model on labelled images, save it, and report how good it is.
+
+    bioensemble train my-images -o my-model --preset fast
+    bioensemble train cells.csv -o my-model --groups patient
+    bioensemble train smears -o screen --positive abnormal --sensitivity 0.95
+    bioensemble train labels.csv -o our-model --adapt their-model
+    """
     with uncollected():
         from ..training.trainer import train
         from .summaries import show_held_out
@@ -48,7 +56,7 @@ def train(
     say(f"Saved model {model.id} in {output}, and its report as {report / 'report.html'}")
 
 
-@p.with_options(_SHARED | p.TRAINING_LAYOUT)
+@p.with_options(_SHARED | p.LABELLED_LAYOUT)
 def crossval(
     data: p.Data,
     output: p.ResultsFolder,
@@ -58,7 +66,11 @@ def crossval(
     anonymous: p.Anonymous = False,
     **options: Any,
 ) -> None:
-    """Measure a recipe: train once per fold, and test on that fold."""
+    """Get a figure to publish: train once for each fold, and test on that fold.
+
+    bioensemble crossval my-images -o results --like my-model
+    bioensemble crossval cells.csv -o results --folds plate --preset fast
+    """
     with uncollected():
         from ..training.evaluation.crossval import crossval
         from .summaries import finish_with_metrics

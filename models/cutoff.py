@@ -55,12 +55,12 @@ class Cutoff(Aim):
         cases = "positive" if self.measure == "sensitivity" else "negative"
         return (
             f"Cut-off: the label is {' or '.join(self.positive)} from a probability of "
-            f"{_percent(self.threshold)}. It is set for a {self.measure} of "
+            f"{threshold_in_percent(self.threshold)}. It is set for a {self.measure} of "
             f"{100 * self.target:g} %, from {self.cases:,} {cases} cases."
         )
 
 
-def _percent(share: float) -> str:
+def threshold_in_percent(share: float) -> str:
     """Keep two digits of the distance to the nearer end, as in 0.042 % and 99.958 %."""
     rounded = float(f"{100 * min(share, 1 - share):.2g}")
     return f"{rounded if share < 0.5 else 100 - rounded:.12f}".rstrip("0").rstrip(".") + " %"

@@ -19,6 +19,7 @@ from .bags import BagRule
 from .cutoff import Cutoff
 from .files import MANIFEST as MANIFEST
 from .files import File, bytes_of, find_files, has_hash, write_zip
+from .learning_curve import LearningCurve
 
 FORMAT_VERSION = 3
 
@@ -113,6 +114,8 @@ class HeldOut(Schema):
     """The 95 % interval of `accuracy`."""
     balanced_accuracy: float | None = None
     """The mean recall of the classes."""
+    sides: dict[str, ClassRecall] = Field(default_factory=dict, exclude_if=lambda sides: not sides)
+    """A cut-off's sensitivity and specificity, by those names."""
     members: dict[str, float]
     member_images: dict[str, int] = Field(default_factory=dict)
     """For each member that held out only some of the images."""
@@ -185,6 +188,7 @@ class Training(Schema):
     versions: dict[str, str]
     licences: dict[str, str | None] = Field(default_factory=dict)
     """Of each pretrained network in the model, or None if not stated. Format 2 has no record."""
+    learning_curve: LearningCurve | None = Field(default=None, exclude_if=lambda c: c is None)
     distillation: Distillation | None = Field(default=None, exclude_if=lambda d: d is None)
     adapted_from: str | None = Field(default=None, exclude_if=lambda model: model is None)
     """The id of the model that it was adapted from. The counts of images are the new lab's."""

@@ -72,7 +72,9 @@ def test_the_manual_types_only_commands_and_options_that_exist():
     assert {name for name, _ in typed} == set(commands)
     for name, rest in typed:
         known = {word for p in commands[name].params for word in (*p.opts, *p.secondary_opts)}
-        assert set(re.findall(r"(?<=[ \[])--?[a-z][a-z-]*", rest)) <= known | {"--help"}, name + rest
+        assert set(re.findall(r"(?<=[ \[])--?[a-z][a-z-]*", rest)) <= known | {"--help"}, (
+            name + rest
+        )
 
 
 @pytest.mark.heavy

@@ -112,7 +112,8 @@ def fit(
 
     def judge(held_out: LabelledPredictions) -> tuple[Cutoff | None, LabelledPredictions, Metrics]:
         cutoff, held_out = fit_cutoff(aim, held_out) if aim else (None, held_out)
-        metrics = Metrics.of(held_out, ordered=dataset.ordered, split=split_lines(dataset))
+        split = split_lines(dataset)
+        metrics = Metrics.of(held_out, ordered=dataset.ordered, split=split, cutoff=cutoff)
         return cutoff, held_out, metrics
 
     if dataset.bags:

@@ -9,8 +9,9 @@ from ..models.ensemble import Ensemble
 from ..system.calls import library_call
 from ..system.progress import SILENT, Progress
 from .adaptation.first_model import require_other_folder
+from .evaluation.learning_curve import recording_curve
 from .evaluation.report.files import require_results_path, write_results
-from .evaluation.report.subject import Evaluation
+from .evaluation.report.subject import Evaluation, Source
 from .export.folder import require_model_path
 from .export.int8 import quantize
 from .export.model import save
@@ -95,7 +96,7 @@ def train(
         stack: The plane to take of a stack: "max", "mean", "middle" or its number.
         pretrain_on: Other data sets, on which networks are tuned first.
         report: A folder for the results on held-out images.
-        anonymous: Leave pictures and the names of files and groups out of report.html.
+        anonymous: Leave pictures and the names of files and groups out of all the results.
         device: "auto", "cpu" or "cuda".
         threads: How many cores to use. By default, all that are allowed.
         scheduler: The address of a Dask scheduler, whose workers compute features and members.
@@ -120,7 +121,10 @@ def train(
         delegate(setup.recipe, [training], setup.runtime)
         fitted = fit(setup.recipe, training, setup.runtime, budget, aim=setup.aim)
         fitted = quantize(fitted, setup.runtime)
-        model = save(fitted, Path(output), setup.runtime, hints)
+        model = save(
+            fitted, Path(output), setup.runtime, hints, recording_curve(fitted, setup.runtime)
+        )
         if report is not None:
-            write_results(Path(report), Evaluation.of_training(fitted, model), anonymous=anonymous)
+            evaluation = Evaluation.of_training(fitted, model, Source.of(data, dataset, "training"))
+            write_results(Path(report), evaluation, anonymous=anonymous)
     return model

@@ -50,7 +50,8 @@ def against_labels(
     shared = set(judges.groups or ()) & set(taught.groups or ()) - {"(none)"}
     flattered = f"{counted(len(shared), 'group')} had images on both sides, which flatters them."
     caveats = [_SOURCES, *[flattered] * bool(shared), *taught.caveats]
-    held_out = _held_out(Metrics.of(ours, ordered=judges.ordered, split=caveats), fitted)
+    metrics = Metrics.of(ours, ordered=judges.ordered, split=caveats, cutoff=fitted.cutoff)
+    held_out = _held_out(metrics, fitted)
     return held_out, _record(fitted, float(np.mean(ours.y_pred == theirs.y_pred))).model_copy(
         update={
             "teacher_accuracy": float(theirs.right.mean()),

@@ -1,6 +1,5 @@
 """`crossval`: a whole training per fold, each judged on images that nothing in it has seen."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from ...inputs.datasets.hints import Hints
 from ...models.ensemble import Ensemble
 from ...models.extraction import Extracted
 from ...models.groups import conclude_groups
+from ...models.manifest import Manifest
 from ...models.prediction import Prediction
 from ...system.arrays import Rows
 from ...system.atomic import scratch_folder
@@ -25,15 +25,16 @@ from ..data.training_data import TrainingData
 from ..export.int8 import quantize
 from ..export.model import save
 from ..fit import FittedEnsemble, fit
-from ..metrics.caveats import member_caveats, split_lines
+from ..metrics.caveats import split_lines
 from ..metrics.predictions import LabelledPredictions, rows_by_name
 from ..metrics.summary import Metrics
 from ..options import Options
 from ..scheduling.budget import Budget
 from ..scheduling.cluster import delegate
 from ..setting_up import Setup, setting_up
+from .learning_curve import recording_curve
 from .report.files import require_results_path, write_results
-from .report.subject import Evaluation
+from .report.subject import Evaluation, Source
 
 _TRAINING_SHARE = 0.85
 """Of a fold's time under a limit. The rest is for scoring its test images."""
@@ -94,11 +95,12 @@ def crossval(
             setup = replace(setup, dataset=without_seen(setup.dataset, setup.first.manifest))
         names = setup.dataset.test_folds or random_folds(setup.dataset, int(folds), setup.seed)
         require_sound_folds(setup.dataset, names)
-        evaluation = _cross_validate(setup, names, budget.before_reporting())
+        source = Source.of(data, dataset, fold_column=column)
+        evaluation = _cross_validate(setup, names, source, budget.before_reporting())
         return write_results(Path(output), evaluation, anonymous=anonymous)
 
 
-def _cross_validate(setup: Setup, folds: list[str], budget: Budget) -> Evaluation:
+def _cross_validate(setup: Setup, folds: list[str], source: Source, budget: Budget) -> Evaluation:
     dataset, runtime, tested = setup.dataset, setup.runtime, rows_by_name(folds)
     # Every fold is planned first, so that a refusal never comes after hours of work.
     plans = {fold: _plan_without(setup, fold, rows) for fold, rows in tested.items()}
@@ -106,39 +108,46 @@ def _cross_validate(setup: Setup, folds: list[str], budget: Budget) -> Evaluatio
 
     by_row: dict[int, Prediction] = {}
     answers: dict[str, Prediction] = {}
-    best_members: dict[str, str] = {}
-    caveats = defaultdict(list)
+    manifests: dict[str, Manifest] = {}
     for done, (fold, data) in enumerate(plans.items()):
         model = None  # The last fold's makes room for this one.
         runtime.progress.say(f"Fold {fold} ({done + 1} of {len(plans)})")
         own = budget.share(_TRAINING_SHARE / (len(plans) - done))
         fitted = quantize(fit(setup.recipe, data, runtime, own, aim=setup.aim), runtime)
+        # The report shows the last fold's learning curve, so the others need none.
+        amend = recording_curve(fitted, runtime) if done + 1 == len(plans) else lambda own: own
         with scratch_folder(cache_root()) as scratch:
-            model = save(fitted, scratch / "model", runtime)
+            model = save(fitted, scratch / "model", runtime, amend=amend)
         by_row.update(_score(model, fitted, setup, tested[fold]))
         if dataset.groups:
             scored = (by_row[row].about(dataset.images[row]) for row in tested[fold])
             groups = (dataset.groups[row] for row in tested[fold])
             answers |= conclude_groups(model.manifest, groups, scored)
-        best_members[fold] = model.manifest.training.held_out.best_member
-        for line in member_caveats(model.manifest.training):
-            caveats[line].append(fold)
+        manifests[fold] = model.manifest
 
     assert model is not None
     labelled = LabelledPredictions.of(
         replace(dataset, test_folds=folds),
         [by_row[row] for row in range(len(dataset))],
-        [best_members[fold] for fold in folds],
+        [manifests[fold].training.held_out.best_member for fold in folds],
         answers,
+    )
+    metrics = Metrics.of(
+        labelled,
+        ordered=dataset.ordered,
+        split=split_lines(dataset),
+        cutoff=model.manifest.cutoff,
+        cutoffs_of_folds={fold: each.cutoff for fold, each in manifests.items() if each.cutoff},
     )
     return Evaluation(
         command="crossval",
+        source=source,
         model=model,
         labelled=labelled,
-        metrics=Metrics.of(labelled, ordered=dataset.ordered, split=split_lines(dataset)),
+        metrics=metrics,
         grouping=dataset.grouping,
         split=split_lines(dataset),
-        notes=[f"In {len(where)} of {len(plans)} folds, {line}" for line, where in caveats.items()],
+        folds=manifests,
     )
 
 

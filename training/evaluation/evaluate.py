@@ -11,6 +11,7 @@ from ...system.progress import SILENT, Progress
 from ..metrics.summary import Metrics
 from .labelled_set import list_labelled, score_unseen
 from .report.files import require_results_path, write_results
+from .report.subject import Source
 
 
 @library_call
@@ -49,5 +50,6 @@ def evaluate(
     model = model if isinstance(model, Ensemble) else Ensemble.load(model)
     dataset = list_labelled(model.manifest, data, labels, groups, Hints.of(locals()))
     scored = score_unseen(model, dataset, progress or SILENT, anonymous=anonymous)
-    evaluation = scored.evaluation(model, scored.metrics(model.manifest))
+    source = Source.of(data, dataset, "test")
+    evaluation = scored.evaluation("evaluate", source, model, scored.metrics(model.manifest))
     return write_results(Path(output), evaluation, anonymous=anonymous)

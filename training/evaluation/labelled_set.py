@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +29,7 @@ from ...system.errors import DataError
 from ...system.progress import Progress
 from ..metrics.predictions import LabelledPredictions
 from ..metrics.summary import Metrics
-from .report.subject import Evaluation
+from .report.subject import Evaluation, Source
 
 _SPLIT = (
     "These figures hold for new images only if none of them shares a patient, slide or other "
@@ -53,11 +53,20 @@ class ScoredSet:
         return replace(self, labelled=labelled, split=[*self.split, caveat])
 
     def metrics(self, manifest: Manifest) -> Metrics:
-        return Metrics.of(self.labelled, ordered=manifest.ordered, split=self.split)
+        # The cut-off of a model of bags is for groups, and does not decide single tiles.
+        cutoff = manifest.cutoff if self.labelled.bags or not manifest.bags else None
+        return Metrics.of(self.labelled, ordered=manifest.ordered, split=self.split, cutoff=cutoff)
 
-    def evaluation(self, model: Ensemble, metrics: Metrics) -> Evaluation:
+    def evaluation(
+        self,
+        command: Literal["evaluate", "cutoff"],
+        source: Source,
+        model: Ensemble,
+        metrics: Metrics,
+    ) -> Evaluation:
         return Evaluation(
-            command="evaluate",
+            command=command,
+            source=source,
             model=model,
             labelled=self.labelled,
             metrics=metrics,

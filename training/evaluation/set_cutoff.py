@@ -18,6 +18,7 @@ from ..export.folder import require_model_path, write_model
 from ..metrics.summary import Metrics
 from .labelled_set import list_labelled, score_unseen
 from .report.files import require_results_path, write_results
+from .report.subject import Source
 
 _REFITTED = (
     "These figures are of the images that the cut-off was set on. Each was decided by a cut-off "
@@ -78,12 +79,13 @@ def set_cutoff(
 
     cutoff, labelled = fit_cutoff(aim, tested.labelled)
     tested = tested.saying(labelled, _REFITTED)
-    metrics = tested.metrics(plain)
+    metrics = tested.metrics(plain.model_copy(update={"cutoff": cutoff}))
     manifest = _decided(plain, cutoff, metrics, fingerprints_of(tested.likenesses))
     write_model(manifest, graphs, Path(output))
     changed = Ensemble.load(output, device=model.device, int8=bool(model.int8), lazy=True)
     if report is not None:
-        write_results(Path(report), tested.evaluation(changed, metrics), anonymous=anonymous)
+        evaluation = tested.evaluation("cutoff", Source.of(data, dataset, "test"), changed, metrics)
+        write_results(Path(report), evaluation, anonymous=anonymous)
     return changed
 
 

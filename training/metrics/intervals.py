@@ -1,6 +1,9 @@
 """95 % intervals that resample whole groups, since a group's images rise and fall together."""
 
-from collections.abc import Iterator
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,10 +11,40 @@ from scipy import stats
 
 from ...models.manifest import Interval
 from ...system.arrays import Rows
+from .measures import Figures, Floats
 
 RESAMPLES = 1000
 FEWEST_UNITS = 5
 """With fewer, an interval would miss the truth far more often than it claims."""
+_BLOCK = 2_000_000
+"""How many weights are held at once."""
+_Z = 1.959963984540054
+
+
+@dataclass(frozen=True)
+class Resampled:
+    """Figures by name: those of the images as they are, where defined, and those of resamples."""
+
+    values: dict[str, float]
+    spread: Figures
+
+
+def bootstrap(measure: Callable[[Floats], Sequence[Figures]], units: Rows) -> list[Resampled]:
+    """Take sets of figures under (images, resamples) weights, a block of resamples at a time."""
+    weights, blocks = itertools.chain([np.ones(len(units))], resamples(units)), []
+    while block := list(itertools.islice(weights, max(_BLOCK // len(units), 1))):
+        blocks.append(measure(np.column_stack(block)))
+    joined = (
+        {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        for parts in zip(*blocks, strict=True)
+    )
+    return [
+        Resampled(
+            {name: float(row[0]) for name, row in figures.items() if np.isfinite(row[0])},
+            {name: row[1:] for name, row in figures.items()},
+        )
+        for figures in joined
+    ]
 
 
 def resamples(units: Rows) -> Iterator[NDArray[np.float64]]:
@@ -31,9 +64,13 @@ def interval(resampled: ArrayLike, units: int) -> Interval | None:
     values = values[np.isfinite(values)]
     if units < FEWEST_UNITS or not len(values):
         return None
-    tail = stats.norm.cdf(np.sqrt(units / (units - 1)) * stats.t.ppf(0.025, units - 1))
-    low, high = np.quantile(values, [tail, 1 - tail])
+    low, high = np.quantile(values, [_tail(units), 1 - _tail(units)])
     return (float(low), float(high)) if high - low > 1e-12 else None
+
+
+@functools.cache
+def _tail(units: int) -> float:
+    return float(stats.norm.cdf(np.sqrt(units / (units - 1)) * stats.t.ppf(0.025, units - 1)))
 
 
 def share_interval(resampled: ArrayLike, hits: NDArray[np.bool_], units: Rows) -> Interval | None:
@@ -41,6 +78,13 @@ def share_interval(resampled: ArrayLike, hits: NDArray[np.bool_], units: Rows) -
     count = len(np.unique(units))
     if count < FEWEST_UNITS:
         return None
-    low, high = stats.binomtest(int(hits.sum()), len(hits)).proportion_ci(method="wilson")
+    low, high = _wilson(int(hits.sum()), len(hits))
     found = interval(resampled, count) or (low, high)
     return min(low, found[0]), max(high, found[1])
+
+
+def _wilson(hits: int, count: int) -> Interval:
+    """SciPy's comes with an exact test, which would be run four times for each class."""
+    centre, scale = hits + _Z**2 / 2, count + _Z**2
+    reach = _Z * (hits * (count - hits) / count + _Z**2 / 4) ** 0.5
+    return (centre - reach) / scale if hits else 0, (centre + reach) / scale if hits < count else 1

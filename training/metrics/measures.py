@@ -1,73 +1,104 @@
 """Accuracy and its kin, for images that a bootstrap may count any number of times.
 
 scikit-learn has these, and the tests hold them to it, but it would check and sort its input anew
-for each of a thousand resamples.
+for each of a thousand resamples. Here weights are (images, resamples), and a measure has a value
+for each resample. An undefined one is NaN.
 """
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from .predictions import LabelledPredictions
 
 Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Figures = dict[str, Floats]
 
 CALIBRATION_BINS = 15
 
 
-class Measures:
-    """Maps a weight for each image to every measure. An undefined one is NaN."""
+class AgainstRest:
+    """Some classes against the rest: their `scores`, who is `positive`, and who was `said` so."""
 
-    def __init__(self, labelled: LabelledPredictions) -> None:
-        self._count = len(labelled.classes)
-        self._cells = labelled.y_true * self._count + labelled.y_pred
-        self._present = np.isin(range(self._count), labelled.y_true)
-        self._rankings = [
-            _Ranking(labelled.probabilities[:, target], labelled.y_true == target)
-            for target in np.unique(labelled.y_true)
-        ]
-
-    def confusion(self, weights: Floats) -> Floats:
-        """Give a row per true class and a column per predicted one."""
-        cells = np.bincount(self._cells, weights, self._count**2)
-        return np.asarray(cells, np.float64).reshape(self._count, self._count)
+    def __init__(self, scores: Floats, positive: Flags, said: Flags) -> None:
+        self.positive, self.said = positive, said
+        # Only the positives' scores matter as thresholds, and most negatives lie below them all.
+        thresholds = np.unique(-scores[positive])
+        ranks = np.searchsorted(thresholds, -scores)
+        rows = np.flatnonzero(ranks < len(thresholds))
+        kinds = np.where(
+            positive[rows], 0, np.where(thresholds[ranks[rows]] == -scores[rows], 1, 2)
+        )
+        self._steps = csr_array(
+            (np.ones(len(rows)), (kinds * len(thresholds) + ranks[rows], rows)),
+            shape=(3 * len(thresholds), len(scores)),
+        )
+        self._cells = csr_array(np.array([positive, said, positive & said], np.float64))
 
     @np.errstate(invalid="ignore", divide="ignore")
-    def __call__(self, weights: Floats) -> dict[str, float]:
-        table = self.confusion(weights)
-        hits, true, said = table.diagonal(), table.sum(axis=1), table.sum(axis=0)
-        steps = np.subtract.outer(np.arange(self._count), np.arange(self._count))
-        by_chance = np.outer(true, said) / table.sum()
-        undrawn = self._present & (true == 0)  # A resample without a class says nothing of it.
+    def __call__(self, weights: Floats, total: Floats) -> Figures:
+        """`total` is the sum of the weights, which all classes share."""
+        true, said, hits = self._cells @ weights
+        own, tied, above = np.split(self._steps @ weights, 3)
+        found, alarms = own.cumsum(axis=0), (tied + above).cumsum(axis=0)
+        cleared = total - true - said + hits
         return {
-            "accuracy": hits.sum() / table.sum(),
-            "balanced_accuracy": _mean_where_defined(hits / true),
-            "macro_f1": _mean_where_defined((2 * hits / (true + said))[~undrawn]),
-            "kappa": 1 - table[steps != 0].sum() / by_chance[steps != 0].sum(),
-            "quadratic_kappa": 1 - (steps**2 * table).sum() / (steps**2 * by_chance).sum(),
-            "auc": _mean_where_defined(np.array([r.auc(weights) for r in self._rankings])),
+            "true": true,
+            "said": said,
+            "hits": hits,
+            "sensitivity": hits / true,
+            "specificity": cleared / (total - true),
+            "ppv": hits / said,
+            "npv": cleared / (total - said),
+            "auc": 1 - (own * (alarms - tied / 2)).sum(axis=0) / (true * (total - true)),
+            "average_precision": np.nansum(own * found / (found + alarms), axis=0) / true,
         }
 
 
-class _Ranking:
-    """One class against the rest, sorted once."""
+class Measures:
+    """The figures of all classes together, and then those of each against the rest."""
 
-    def __init__(self, scores: Floats, positive: NDArray[np.bool_]) -> None:
-        self._positives, negatives = np.flatnonzero(positive), np.flatnonzero(~positive)
-        self._negatives = negatives[np.argsort(scores[negatives])]
-        ranked = scores[self._negatives]
-        self._below = np.searchsorted(ranked, scores[positive], "left")
-        self._not_above = np.searchsorted(ranked, scores[positive], "right")
+    def __init__(self, labelled: LabelledPredictions) -> None:
+        true, said, numbers = labelled.y_true, labelled.y_pred, np.arange(len(labelled.classes))
+        self.classes = [
+            AgainstRest(labelled.probabilities[:, n], true == n, said == n) for n in numbers
+        ]
+        self._present = np.isin(numbers, true)
+        self._squared_steps = np.subtract.outer(numbers, numbers) ** 2.0
+        self._squared_errors = self._squared_steps[true, said]
 
-    def auc(self, weights: Floats) -> float:
-        """Give the chance that a positive outscores a negative, with ties as halves."""
-        passed, own = np.append(0, weights[self._negatives].cumsum()), weights[self._positives]
-        beaten = (passed[self._below] + passed[self._not_above]) / 2
-        return float(own @ beaten / (own.sum() * passed[-1]))
+    @np.errstate(invalid="ignore", divide="ignore")
+    def __call__(self, weights: Floats) -> list[Figures]:
+        total = weights.sum(axis=0)
+        each = [against_rest(weights, total) for against_rest in self.classes]
+        true, said, hits, auc = (
+            np.array([own[name] for own in each]) for name in ("true", "said", "hits", "auc")
+        )
+        # A resample without a class says nothing of it.
+        f1 = np.where(self._present[:, None] & (true == 0), np.nan, 2 * hits / (true + said))
+        errors_by_chance = total - (true * said).sum(axis=0) / total
+        squares_by_chance = (true * (self._squared_steps @ said)).sum(axis=0) / total
+        together = {
+            "accuracy": hits.sum(axis=0) / total,
+            "balanced_accuracy": _mean_where_defined(hits / true),
+            "macro_f1": _mean_where_defined(f1),
+            "kappa": 1 - (total - hits.sum(axis=0)) / errors_by_chance,
+            "quadratic_kappa": 1 - self._squared_errors @ weights / squares_by_chance,
+            "auc": _mean_where_defined(auc),
+        }
+        return [together, *each]
 
 
-def _mean_where_defined(values: Floats) -> float:
-    defined = values[~np.isnan(values)]
-    return float(defined.mean()) if len(defined) else np.nan
+def _mean_where_defined(values: Floats) -> Floats:
+    return np.asarray(np.nansum(values, axis=0) / (~np.isnan(values)).sum(axis=0))
+
+
+def confusion(labelled: LabelledPredictions) -> list[list[int]]:
+    """Give a row per true class and a column per predicted one."""
+    count = len(labelled.classes)
+    cells = np.bincount(labelled.y_true * count + labelled.y_pred, minlength=count**2)
+    return list(cells.reshape(count, count).tolist())
 
 
 def reliability(confidence: Floats, right: NDArray[np.bool_]) -> tuple[Floats, Floats, Floats]:

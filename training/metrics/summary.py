@@ -1,19 +1,22 @@
 """`metrics.json`: how well predictions match the truth."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ...models.cutoff import Cutoff
+from ...models.learning_curve import LearningCurve
 from ...models.manifest import ClassRecall, HeldOut, Interval
 from ...system.arrays import Rows
 from ...system.errors import DataError
 from ...system.schema import Schema
 from .comparison import AgainstBest, yules_q
-from .intervals import FEWEST_UNITS, interval, resamples, share_interval
-from .measures import Measures, calibration_error, calibration_noise
+from .intervals import FEWEST_UNITS, Resampled, bootstrap, interval, share_interval
+from .measures import Measures, calibration_error, calibration_noise, confusion
+from .mislabels import likely_mislabels
 from .predictions import ABSENT, LabelledPredictions, rows_by_name
+from .screening import CutoffResult, Screening, share
 
 WELL_CALIBRATED = 0.05
 _WEAK = 0.15
@@ -21,10 +24,21 @@ _WEAK = 0.15
 _NAMED = 5
 
 
-class ClassResult(ClassRecall):
-    """None stands for a share of no images."""
+class ClassResult(Screening, ClassRecall):
+    """A class against the rest. Recall is the sensitivity, and precision is the `ppv`."""
 
     precision: float | None
+
+
+class FoldResult(Schema):
+    """One test fold of a cross-validation."""
+
+    images: int
+    groups: int | None
+    classes: int
+    """How many it holds."""
+    accuracy: float
+    balanced_accuracy: float
 
 
 class GroupResult(Schema):
@@ -48,8 +62,8 @@ class Review(Schema):
     def of(cls, labelled: LabelledPredictions) -> Self:
         return cls(
             share=labelled.review.mean(),
-            mistakes_caught=_share(labelled.review[~labelled.right]),
-            accuracy_of_rest=_share(labelled.right[~labelled.review]),
+            mistakes_caught=share(labelled.review[~labelled.right]),
+            accuracy_of_rest=share(labelled.right[~labelled.review]),
         )
 
 
@@ -62,20 +76,22 @@ class ByGroup(Schema):
     auc: float | None
     intervals: dict[str, Interval | None]
     review: Review
+    per_class: dict[str, ClassResult]
     confusion: list[list[int]]
 
     @classmethod
     def of(cls, labelled: LabelledPredictions) -> Self:
-        measures, once = Measures(labelled), np.ones(len(labelled.y_true))
-        figures = {k: v for k, v in measures(once).items() if np.isfinite(v)}
+        figures, per_class = _measure(labelled)
+        names = [name for name in figures.values if name in cls.model_fields]
         return cls(
-            groups=len(once),
-            accuracy=figures["accuracy"],
-            balanced_accuracy=figures["balanced_accuracy"],
-            auc=figures.get("auc"),
-            intervals=_intervals(labelled, measures, [n for n in figures if n in cls.model_fields]),
+            groups=len(labelled.y_true),
+            accuracy=figures.values["accuracy"],
+            balanced_accuracy=figures.values["balanced_accuracy"],
+            auc=figures.values.get("auc"),
+            intervals=_intervals(labelled, figures, names),
             review=Review.of(labelled),
-            confusion=measures.confusion(once).astype(int).tolist(),
+            per_class=per_class,
+            confusion=confusion(labelled),
         )
 
 
@@ -108,24 +124,38 @@ class Metrics(Schema):
     """Each member's accuracy on its own."""
     member_images: dict[str, int]
     """How many each one scored. A fold that left it out gives none."""
+    ensemble_beside: dict[str, float]
+    """The ensemble's accuracy on just the images that each one scored."""
     against_best: AgainstBest
     yules_q: dict[str, dict[str, float | None]]
     folds: dict[str, float]
     """The accuracy on each test fold of a cross-validation."""
+    per_fold: dict[str, FoldResult]
     per_class: dict[str, ClassResult]
     per_group: dict[str, GroupResult]
     by_group: ByGroup | None = None
+    cutoff: CutoffResult | None = None
+    learning_curve: LearningCurve | None = None
+    likely_mislabels: int
     classes: tuple[str, ...]
     confusion: list[list[int]]
     """A row per true class, a column per predicted one."""
     caveats: tuple[str, ...]
 
     @classmethod
-    def of(cls, tested: LabelledPredictions, *, ordered: bool, split: Sequence[str] = ()) -> Self:
+    def of(
+        cls,
+        tested: LabelledPredictions,
+        *,
+        ordered: bool,
+        split: Sequence[str] = (),
+        cutoff: Cutoff | None = None,
+        cutoffs_of_folds: Mapping[str, Cutoff] | None = None,
+    ) -> Self:
         if not (labelled := tested.judged.scored()).y_true.size:
             raise DataError(f"No image could be scored. The first: {tested.predictions[0].error}")
-        measures, right, once = Measures(labelled), labelled.right, np.ones(len(labelled.y_true))
-        figures = {k: v for k, v in measures(once).items() if np.isfinite(v)}
+        resampled, per_class = _measure(labelled)
+        right, figures, per_fold = labelled.right, resampled.values, _per_fold(labelled)
         if not ordered:
             figures.pop("quadratic_kappa", None)
         groups = None if tested.bags else tested.by_group and tested.by_group.scored()
@@ -139,7 +169,7 @@ class Metrics(Schema):
             kappa=figures.get("kappa"),
             quadratic_kappa=figures.get("quadratic_kappa"),
             auc=figures.get("auc"),
-            intervals=_intervals(labelled, measures, list(figures)),
+            intervals=_intervals(labelled, resampled, list(figures)),
             calibration_error=calibration_error(labelled.confidence, right),
             calibration_noise=calibration_noise(labelled.confidence, right),
             review=Review.of(labelled),
@@ -149,14 +179,18 @@ class Metrics(Schema):
                 for name, votes in labelled.votes.items()
             },
             member_images={name: np.sum(v != ABSENT) for name, v in labelled.votes.items()},
+            ensemble_beside={name: right[v != ABSENT].mean() for name, v in labelled.votes.items()},
             against_best=AgainstBest.of(labelled),
             yules_q=yules_q(labelled),
-            folds={name: right[rows].mean() for name, rows in rows_by_name(labelled.folds).items()},
-            per_class=_per_class(labelled, measures),
+            folds={name: fold.accuracy for name, fold in per_fold.items()},
+            per_fold=per_fold,
+            per_class=per_class,
             per_group=_per_group(labelled),
             by_group=groups and ByGroup.of(groups),
+            cutoff=cutoff and CutoffResult.of(labelled, cutoff, cutoffs_of_folds or {}),
+            likely_mislabels=likely_mislabels(labelled).sum(),
             classes=tuple(tested.classes),
-            confusion=measures.confusion(once).astype(int).tolist(),
+            confusion=confusion(labelled),
             caveats=(),
         )
         return metrics.model_copy(update={"caveats": (*metrics.warnings(), *split)})
@@ -173,6 +207,7 @@ class Metrics(Schema):
             accuracy=self.accuracy,
             interval=self.intervals["accuracy"],
             balanced_accuracy=self.balanced_accuracy,
+            sides=self.cutoff.sides if self.cutoff else {},
             members={name: self.members[name] for name in members},
             member_images={m: n for m in members if (n := self.member_images[m]) < self.images},
             picked=picked,
@@ -213,30 +248,42 @@ class Metrics(Schema):
         return [line for line, holds in lines.items() if holds]
 
 
-def _intervals(
-    labelled: LabelledPredictions, measures: Measures, names: Sequence[str]
-) -> dict[str, Interval | None]:
-    resampled = [measures(weights) for weights in resamples(labelled.units)]
-    values = {name: [figures[name] for figures in resampled] for name in names}
-    intervals = {name: interval(values[name], int(labelled.units.max()) + 1) for name in names}
-    intervals["accuracy"] = share_interval(values["accuracy"], labelled.right, labelled.units)
-    return intervals
-
-
-@np.errstate(invalid="ignore")
-def _per_class(labelled: LabelledPredictions, measures: Measures) -> dict[str, ClassResult]:
-    tables = map(measures.confusion, resamples(labelled.units))
-    recalls = np.array([table.diagonal() / table.sum(axis=1) for table in tables])
-    right, results = labelled.right, {}
-    for target, name in enumerate(labelled.classes):
-        own = labelled.y_true == target
+def _measure(labelled: LabelledPredictions) -> tuple[Resampled, dict[str, ClassResult]]:
+    measures, results = Measures(labelled), {}
+    together, *each = bootstrap(measures, labelled.units)
+    for name, against_rest, figures in zip(labelled.classes, measures.classes, each, strict=True):
+        own = Screening.measured(against_rest, figures, labelled.units)
         results[name] = ClassResult(
-            images=own.sum(),
-            recall=_share(right[own]),
-            recall_interval=share_interval(recalls[:, target], right[own], labelled.units[own]),
-            precision=_share(right[labelled.y_pred == target]),
+            images=own.positives,
+            recall=own.sensitivity,
+            recall_interval=own.intervals["sensitivity"],
+            precision=own.ppv,
+            **dict(own),
         )
-    return results
+    return together, results
+
+
+def _intervals(
+    labelled: LabelledPredictions, figures: Resampled, names: Sequence[str]
+) -> dict[str, Interval | None]:
+    spread, units = figures.spread, labelled.units
+    intervals = {name: interval(spread[name], int(units.max()) + 1) for name in names}
+    return intervals | {"accuracy": share_interval(spread["accuracy"], labelled.right, units)}
+
+
+def _per_fold(labelled: LabelledPredictions) -> dict[str, FoldResult]:
+    def result(rows: Rows) -> FoldResult:
+        right, truths, groups = labelled.right[rows], labelled.y_true[rows], labelled.groups
+        recalls = [right[truths == target].mean() for target in np.unique(truths)]
+        return FoldResult(
+            images=len(rows),
+            groups=len({groups[row] for row in rows}) if groups else None,
+            classes=len(recalls),
+            accuracy=right.mean(),
+            balanced_accuracy=np.mean(recalls),
+        )
+
+    return {name: result(rows) for name, rows in rows_by_name(labelled.folds).items()}
 
 
 def _per_group(labelled: LabelledPredictions) -> dict[str, GroupResult]:
@@ -252,7 +299,3 @@ def _per_group(labelled: LabelledPredictions) -> dict[str, GroupResult]:
         )
 
     return {name: result(rows) for name, rows in rows_by_name(labelled.groups).items()}
-
-
-def _share(flags: NDArray[np.bool_]) -> float | None:
-    return float(flags.mean()) if len(flags) else None

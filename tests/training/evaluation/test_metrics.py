@@ -5,9 +5,12 @@ from scipy.special import softmax
 from sklearn import metrics as oracle
 
 from bioensemble.models import Prediction
-from bioensemble.training.metrics.intervals import interval, resamples
+from bioensemble.models.cutoff import Cutoff
+from bioensemble.training.metrics import intervals
+from bioensemble.training.metrics.intervals import interval, resamples, share_interval
 from bioensemble.training.metrics.measures import Measures, calibration_error, calibration_noise
 from bioensemble.training.metrics.predictions import LabelledPredictions
+from bioensemble.training.metrics.screening import CutoffResult
 from bioensemble.training.metrics.summary import Metrics
 
 CLASSES = "abc"
@@ -66,7 +69,21 @@ def test_weighted_measures_are_scikit_learns(seed):
         classes=CLASSES, predictions=predictions, y_true=truth, units=np.arange(80), best_members=()
     )
     weighted = {"sample_weight": weights}
-    assert Measures(table)(weights) == pytest.approx(
+    together, *each = (
+        {name: row[0] for name, row in figures.items()}
+        for figures in Measures(table)(weights[:, None])
+    )
+    for n, own in enumerate(each):
+        of_class = {
+            "sensitivity": oracle.recall_score(truth == n, said == n, **weighted),
+            "specificity": oracle.recall_score(truth != n, said != n, **weighted),
+            "ppv": oracle.precision_score(truth == n, said == n, **weighted),
+            "npv": oracle.precision_score(truth != n, said != n, **weighted),
+            "auc": oracle.roc_auc_score(truth == n, rows[:, n], **weighted),
+            "average_precision": oracle.average_precision_score(truth == n, rows[:, n], **weighted),
+        }
+        assert {name: own[name] for name in of_class} == pytest.approx(of_class)
+    assert together == pytest.approx(
         {
             "accuracy": oracle.accuracy_score(truth, said, **weighted),
             "balanced_accuracy": oracle.balanced_accuracy_score(truth, said, **weighted),
@@ -101,6 +118,44 @@ def test_mistakes_that_gather_in_one_group_widen_the_interval():
     assert by_image.intervals["accuracy"] == pytest.approx((0.85, 0.94), abs=0.01)
     assert grouped.intervals["accuracy"][0] <= 0.7
     assert [group.accuracy for group in grouped.per_group.values()] == [0] + [1] * 9
+
+
+def test_false_alarms_that_gather_in_one_group_widen_specificity_and_ppv():
+    truths, said = "ab" * 100, "a" * 20 + "ab" * 90
+    by_image, grouped = (
+        Metrics.of(cases(truths, said, **more), ordered=False).per_class["a"]
+        for more in ({}, {"groups": [f"p{n // 20}" for n in range(200)]})
+    )
+    assert (grouped.specificity, grouped.ppv) == pytest.approx((90 / 100, 100 / 110))
+    assert grouped.bases == {"sensitivity": 100, "specificity": 100, "ppv": 110, "npv": 90}
+    for name in ("specificity", "ppv"):
+        assert by_image.intervals[name][0] > 0.8 > grouped.intervals[name][0]
+
+
+@pytest.mark.parametrize("hits", [0, 1, 17, 40])
+def test_the_least_interval_is_scipys_wilson(hits):
+    expected = stats.binomtest(hits, 40).proportion_ci(method="wilson")
+    assert share_interval([], np.arange(40) < hits, np.arange(40)) == pytest.approx(expected)
+
+
+def test_resampling_in_blocks_changes_no_figure(monkeypatch):
+    table = cases("abc" * 20, "abb" * 10 + "cbc" * 10)
+    whole = Metrics.of(table, ordered=True)
+    monkeypatch.setattr(intervals, "_BLOCK", 60 * 37)
+    assert Metrics.of(table, ordered=True) == whole
+
+
+def test_a_cutoff_sets_its_classes_together_against_the_rest():
+    table = cases("aaaaabbbcc", "aaaabcbaaa", folds=list("1212121212"))
+    cutoff = Cutoff(positive=("b", "c"), measure="sensitivity", target=0.9, threshold=0.3, cases=5)
+    result = CutoffResult.of(table, cutoff, {"1": cutoff, "2": cutoff})
+    # A b that is taken for a c was still found.
+    assert (result.sensitivity, result.specificity) == pytest.approx((2 / 5, 4 / 5))
+    assert (result.ppv, result.npv) == pytest.approx((2 / 3, 4 / 7))
+    assert result.at_prevalence(0.5) == pytest.approx((result.ppv, result.npv))
+    assert result.at_prevalence(0.01)[0] == pytest.approx(4 / (4 + 198))
+    assert [fold.sensitivity for fold in result.folds.values()] == pytest.approx([1 / 2, 1 / 3])
+    assert [fold.specificity for fold in result.folds.values()] == pytest.approx([2 / 3, 1])
 
 
 def test_a_perfect_score_claims_no_certainty():

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from ....inputs.images.reader import Sample
 from ....models.ensemble import Ensemble
 from ....models.extraction import extract
+from ....models.local_paths import path_hider
 from ....models.members import OpenMember
 
 _IMAGES = 8
@@ -21,7 +22,14 @@ class Cost:
     megabytes: float
 
 
-def measure_costs(model: Ensemble, images: Sequence[Sample]) -> tuple[dict[str, Cost], Cost]:
+@dataclass(frozen=True)
+class Costs:
+    members: dict[str, Cost]
+    """By their names without paths."""
+    whole: Cost
+
+
+def measure_costs(model: Ensemble, images: Sequence[Sample]) -> Costs:
     """Time each member alone and then the ensemble, which has scored images already, on a few."""
     preprocessing = model.manifest.preprocessing
     tiles = preprocessing.tiling.count(*preprocessing.load(images[0]).shape[:2])
@@ -37,4 +45,5 @@ def measure_costs(model: Ensemble, images: Sequence[Sample]) -> tuple[dict[str, 
         return cost(lambda: [member.scores(model.aggregate(b)) for b in batches], member.size)
 
     whole = cost(lambda: model.predict(sample, members=False), model.size)
-    return {member.name: alone(member) for member in model.members}, whole
+    hide = path_hider(model.manifest)
+    return Costs({hide(member.name): alone(member) for member in model.members}, whole)

@@ -5,45 +5,45 @@ import itertools
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote_from_bytes
 
 import numpy as np
 
 from ....inputs.images.fields import title_of
 from ....inputs.images.reader import Sample
-from ....inputs.preprocessing.plan import Preprocessing
 from ....models.groups import name_tile
 from ....models.pictures import data_url, picture_of
 from ....models.prediction import Prediction
 from ....system.errors import ImageError
-from ...metrics.predictions import LabelledPredictions
+from ...metrics.mislabels import agreeing, likely_mislabels
+from .subject import Evaluation
 
 SHOWN = 12
-_UNANIMOUS = 0.8
 _SIDE = 192
 _TILES = 4
 
 
 @dataclass(frozen=True)
-class Tile:
-    """One that decided for its bag."""
+class Picture:
+    """An image or a tile, and the way to its file."""
 
     name: str
+    link: str | None
+    source: str | None
     prediction: Prediction
-    picture: str | None
 
 
 @dataclass(frozen=True)
 class Exhibit:
-    """An image or a bag, with its label and its prediction."""
+    """An image, or a bag with the tiles that decided."""
 
-    name: str
-    """Without the folders that all images share, which may name the user."""
     prediction: Prediction
     truth: str
     agreeing: int
     """How many members voted for the prediction."""
-    picture: str | None = None
-    tiles: Sequence[Tile] = ()
+    group: str | None
+    pictures: Sequence[Picture]
 
 
 @dataclass(frozen=True)
@@ -54,71 +54,64 @@ class Shelf:
     shown: list[Exhibit]
 
 
-def list_mistakes(
-    labelled: LabelledPredictions, preprocessing: Preprocessing | None
-) -> tuple[Shelf, Shelf]:
-    """Give the likely mislabels and the other mistakes, those with the least likely label first.
+class Gallery:
+    """Draws what was judged, for a page in `folder`. Without images it only counts."""
 
-    A label is in doubt when the ensemble is sure of another, nearly all members agree, and the
-    image is not novel, which would explain the mistake. For bags, these are whole groups.
-    Without `preprocessing`, none is shown.
-    """
-    gallery, labelled = _Gallery(labelled, preprocessing), labelled.judged.scored()
-    of_label = labelled.probabilities[np.arange(len(labelled.y_true)), labelled.y_true]
-    order = np.argsort(of_label, kind="stable")
-    doubted: list[int] = []
-    others: list[int] = []
-    for row in order[~labelled.right[order]]:
-        prediction = labelled.predictions[row]
-        sure = not prediction.review and not prediction.novel
-        agreed = _agreeing(prediction) >= _UNANIMOUS * len(prediction.members)
-        (doubted if sure and agreed else others).append(row)
-    return gallery.shelf(doubted), gallery.shelf(others)
-
-
-def list_right_bags(labelled: LabelledPredictions, preprocessing: Preprocessing | None) -> Shelf:
-    """Give the bags with the right answer: each class's surest, then its next, and so on."""
-    bags = labelled.judged.scored()
-    rows = [row for row in np.argsort(-bags.confidence, kind="stable") if bags.right[row]]
-    turns = {t: itertools.count() for t in range(len(bags.classes))}
-    rows.sort(key=lambda row: (next(turns[bags.y_true[row]]), bags.y_true[row]))
-    return _Gallery(labelled, preprocessing).shelf(rows)
-
-
-class _Gallery:
-    """Draws what was judged: an image, or the deciding tiles of a bag."""
-
-    def __init__(self, labelled: LabelledPredictions, preprocessing: Preprocessing | None) -> None:
-        self._judged, self._preprocessing = labelled.judged.scored(), preprocessing
-        self._samples = {(s.name, s.scene, s.object): s for s in labelled.images}
-        names = [sample.name for sample in labelled.images]
-        shared = os.path.commonprefix(names)  # noqa: RUF071 - commonpath refuses mixed kinds of path.
+    def __init__(self, evaluation: Evaluation, folder: Path) -> None:
+        self._judged, self._folder = evaluation.judged, folder
+        self._preprocessing = evaluation.model.manifest.preprocessing
+        images = evaluation.labelled.images
+        self._samples = {(s.name, s.scene, s.object): s for s in images}
+        shared = os.path.commonprefix([s.name for s in images])  # noqa: RUF071 - commonpath refuses mixed kinds of path.
         self._top = shared.rfind(os.sep) + 1
+        self.root = Path(shared[: self._top]).name
+        """The folder that holds them all. Captions leave it out, and those above it."""
 
-    def shelf(self, rows: list[int]) -> Shelf:
-        return Shelf(len(rows), [self._exhibit(row) for row in rows[:SHOWN] if self._preprocessing])
+    def mistakes(self) -> tuple[Shelf, Shelf]:
+        """Give the likely mislabels and the other mistakes, with the least likely label first."""
+        judged, doubted = self._judged, likely_mislabels(self._judged)
+        of_label = judged.probabilities[np.arange(len(judged.y_true)), judged.y_true]
+        order = np.argsort(of_label, kind="stable")
+        others = ~judged.right & ~doubted
+        return self._shelf(order[doubted[order]].tolist()), self._shelf(
+            order[others[order]].tolist()
+        )
+
+    def right_bags(self) -> Shelf:
+        """Give the bags with the right answer: each class's surest, then its next, and so on."""
+        bags = self._judged
+        rows = [row for row in np.argsort(-bags.confidence, kind="stable") if bags.right[row]]
+        turns = {t: itertools.count() for t in range(len(bags.classes))}
+        rows.sort(key=lambda row: (next(turns[bags.y_true[row]]), bags.y_true[row]))
+        return self._shelf(rows)
+
+    def _shelf(self, rows: list[int]) -> Shelf:
+        return Shelf(len(rows), [self._exhibit(row) for row in rows[:SHOWN] if self._samples])
 
     def _exhibit(self, row: int) -> Exhibit:
-        judged, prediction = self._judged, self._judged.predictions[row]
-        truth, agreeing = judged.classes[judged.y_true[row]], _agreeing(prediction)
-        if not prediction.deciding:
-            name, picture = (
-                title_of(judged.images[row])[self._top :],
-                self._draw(judged.images[row]),
-            )
-            return Exhibit(name, prediction, truth, agreeing, picture)
-        tiles = [
-            Tile(name_tile(t), t, self._draw(self._samples[t.name, t.scene, t.object]))
-            for t in prediction.deciding[:_TILES]
-        ]
-        return Exhibit(prediction.name, prediction, truth, agreeing, tiles=tiles)
+        judged, said = self._judged, self._judged.predictions[row]
+        if said.deciding:
+            tiles = ((self._samples[t.name, t.scene, t.object], t) for t in said.deciding[:_TILES])
+            pictures = [self._picture(sample, name_tile(tile), tile) for sample, tile in tiles]
+        else:
+            sample = judged.images[row]
+            name = title_of(sample)[self._top :]
+            if sample.object:
+                name += " at x={} y={}".format(*sample.object.box.centre)
+            pictures = [self._picture(sample, name, said)]
+        group = judged.groups[row] if judged.groups else None
+        return Exhibit(said, judged.classes[judged.y_true[row]], agreeing(said), group, pictures)
 
-    def _draw(self, sample: Sample) -> str | None:
+    def _picture(self, sample: Sample, name: str, said: Prediction) -> Picture:
+        source = None
         with contextlib.suppress(ImageError):  # It may have gone since it was scored.
-            if self._preprocessing:
-                return data_url(picture_of(self._preprocessing.load(sample), _SIDE))
-        return None
+            source = data_url(picture_of(self._preprocessing.load(sample), _SIDE))
+        return Picture(name, self._link(sample.files[0]) if sample.files else None, source, said)
 
-
-def _agreeing(prediction: Prediction) -> int:
-    return sum(vote == prediction.label for vote in prediction.votes.values())
+    def _link(self, file: Path) -> str:
+        """Go from the report's folder, so that the link holds when both are moved together."""
+        try:
+            way = Path(os.path.relpath(file.resolve(), self._folder.resolve()))
+        except ValueError:  # It is on another drive.
+            return file.resolve().as_uri()
+        return quote_from_bytes(os.fsencode(way.as_posix()))

@@ -1,34 +1,176 @@
-"""The report's plots, as SVG. They hold none of the user's text."""
+"""The report's plots, and the names under which its figures are saved."""
 
-import math
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import ArrayLike
+from sklearn.metrics import precision_recall_curve, roc_curve
 
-from ...metrics.measures import reliability
+from ....models.learning_curve import LearningCurve
+from ...metrics.digits import Digits
+from ...metrics.measures import Flags, Floats, reliability
 from ...metrics.predictions import LabelledPredictions
+from ...metrics.screening import Screening, sides
+from ...metrics.summary import Metrics
+from .axes import Axes, Axis
+from .matrices import agreement_matrix, confusion_matrix
+from .subject import Evaluation
+from .svg import BLUE, INK, ORANGE, Drawing
 
-_BLUE, _ORANGE, _GREY, _GRID = "#1f5f99", "#c2570c", "#8a939c", "#e6e9ec"
+FIGURES = (
+    *("roc", "precision-recall", "cutoff-roc", "cutoff-precision-recall"),
+    *("confusion", "confusion-groups", "learning-curve", "reliability", "review", "members"),
+)
+# After Okabe and Ito, whose colours colour-blind readers tell apart, but without their yellow.
+_COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#56b4e9", "#e69f00", "#6a4c93", INK)
+_PALE = "#c9cfd5"
+_WEAKEST = 5
 _POINTS = 400
-_WIDTH, _HEIGHT = 332, 245
-_LEFT, _RIGHT, _TOP, _BOTTOM = 56, 314, 10, 208
-_STEPS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
-"""Between ticks. The least is taken that gives at most five spaces."""
+
+Tests = dict[str, tuple[Floats, Flags, Screening]]
+"""By its name: each test's scores, who is positive, and its figures."""
 
 
-def plot_reliability(labelled: LabelledPredictions) -> str:
+def draw_figures(evaluation: Evaluation) -> dict[str, Drawing]:
+    """Give those of `FIGURES` that this run has."""
+    labelled, metrics, digits = evaluation.judged, evaluation.metrics, evaluation.digits
+    figures: dict[str, Drawing] = {}
+    for prefix, tests in (
+        ("", _classes(labelled, metrics)),
+        ("cutoff-", _cutoff(labelled, metrics)),
+    ):
+        if tests:
+            figures[f"{prefix}roc"] = plot_roc(tests, digits, marked=bool(prefix))
+            figures[f"{prefix}precision-recall"] = plot_precision(
+                tests, digits, marked=bool(prefix)
+            )
+    figures["confusion"] = confusion_matrix(metrics.classes, metrics.confusion).draw()
+    if groups := metrics.by_group:
+        figures["confusion-groups"] = confusion_matrix(metrics.classes, groups.confusion).draw()
+    if metrics.learning_curve:
+        noun = "group" if evaluation.model.manifest.bags else evaluation.source.noun
+        figures["learning-curve"] = plot_learning(metrics.learning_curve, noun)
+    if len(metrics.members) > 2:
+        figures["members"] = agreement_matrix(metrics.yules_q).draw()
+    return figures | {"reliability": plot_reliability(labelled), "review": plot_review(labelled)}
+
+
+def _classes(labelled: LabelledPredictions, metrics: Metrics) -> Tests:
+    return {
+        name: (labelled.probabilities[:, target], labelled.y_true == target, result)
+        for target, (name, result) in enumerate(metrics.per_class.items())
+        if result.auc is not None
+    }
+
+
+def _cutoff(labelled: LabelledPredictions, metrics: Metrics) -> Tests:
+    if not (cutoff := metrics.cutoff) or cutoff.auc is None:
+        return {}
+    scores, positive, _ = sides(labelled, cutoff.positive)
+    return {" or ".join(cutoff.positive): (scores, positive, cutoff)}
+
+
+def plot_roc(tests: Tests, digits: Digits, *, marked: bool) -> Axes:
+    """With `marked`, a dot and its intervals show where the cut-off stands."""
+    across = Axis.of_shares("False alarms (1 \N{MINUS SIGN} specificity)")
+    axes = Axes("ROC curve", across, Axis.of_shares("Sensitivity"))
+    axes.guide([0, 1], [0, 1])
+
+    def curve(positive: Flags, scores: Floats) -> tuple[Floats, Floats]:
+        alarms, found, _ = roc_curve(positive, scores)
+        return alarms, found
+
+    _draw_tests(axes, tests, curve, "auc", "AUC", digits)
+    for *_, result in tests.values() if marked else ():
+        _mark_cutoff(axes, result, "specificity", "sensitivity")
+    return axes
+
+
+def plot_precision(tests: Tests, digits: Digits, *, marked: bool) -> Axes:
+    up = Axis.of_shares("Precision (positive predictive value)")
+    axes = Axes("Precision-recall curve", Axis.of_shares("Recall (sensitivity)"), up)
+
+    def curve(positive: Flags, scores: Floats) -> tuple[Floats, Floats]:
+        """Draw steps, whose area is the average precision. Straight lines would flatter."""
+        precision, recall, _ = precision_recall_curve(positive, scores)
+        return np.repeat(recall, 2)[1:-1], np.repeat(precision[:-1], 2)
+
+    _draw_tests(axes, tests, curve, "average_precision", "average precision", digits)
+    for *_, result in tests.values() if marked else ():
+        axes.guide([0, 1], [result.prevalence] * 2)
+        _mark_cutoff(axes, result, "sensitivity", "ppv")
+    return axes
+
+
+def _draw_tests(
+    axes: Axes,
+    tests: Tests,
+    curve: Callable[[Flags, Floats], tuple[Floats, Floats]],
+    area: str,
+    called: str,
+    digits: Digits,
+) -> None:
+    """Give each a colour or, if they are too many, only those with the least area."""
+    areas = {name: getattr(result, area) for name, (*_, result) in tests.items()}
+    named = (
+        list(tests)
+        if len(tests) <= len(_COLOURS)
+        else sorted(areas, key=areas.__getitem__)[:_WEAKEST]
+    )
+    colours = dict(zip(named, _COLOURS, strict=False))
+    for name in sorted(tests, key=colours.__contains__):
+        scores, positive, _ = tests[name]
+        width = 1.6 if name in colours else 0.7
+        axes.line(*curve(positive, scores), colours.get(name, _PALE), width)
+    axes.legend(
+        [(c, f"{name}: {called} {digits.index(areas[name])}") for name, c in colours.items()]
+    )
+    if others := len(tests) - len(named):
+        axes.legend([(_PALE, f"The other {others} classes, which do better")])
+
+
+def _mark_cutoff(axes: Axes, result: Screening, across: str, up: str) -> None:
+    x, y = getattr(result, across), getattr(result, up)
+    if x is None or y is None:
+        return
+    xs = np.array([x, *(result.intervals[across] or (x, x))])
+    xs = 1 - xs if across == "specificity" else xs
+    axes.line(xs[1:], [y, y], ORANGE, 1.2)
+    axes.line([xs[0]] * 2, result.intervals[up] or (y, y), ORANGE, 1.2)
+    axes.dot(xs[0], y, ORANGE)
+    axes.legend([(ORANGE, "At the cut-off, with 95 % intervals")], "dot")
+
+
+def plot_learning(curve: LearningCurve, noun: str) -> Axes:
+    """Each step to the right doubles the labels."""
+    series = {BLUE: curve.more_units} | ({ORANGE: curve.more_of_each} if curve.more_of_each else {})
+    steps = [step for each in series.values() for step in each.steps]
+    places, scores = np.log2([s.labels for s in steps]), [s.balanced_accuracy for s in steps]
+    ticks = {float(np.log2(step.labels)): f"{step.labels:,}" for step in curve.more_units.steps}
+    across = Axis(f"Labelled {noun}s to learn from", places.min() - 0.3, places.max() + 0.3, ticks)
+    up = Axis.of_shares("Mean class accuracy", min(*scores, max(scores) - 0.04), max(scores))
+    axes = Axes("Learning curve", across, up)
+    for colour, each in reversed(series.items()):
+        points = [(np.log2(step.labels), step.balanced_accuracy) for step in each.steps]
+        axes.line(*np.transpose(points), colour, 1.6)
+        for x, y in points:
+            axes.dot(x, y, colour, 3.5)
+    if curve.more_of_each:
+        whole = f"More {curve.unit}, up to {curve.more_units.steps[-1].units:,}"
+        axes.legend([(BLUE, whole), (ORANGE, f"More {noun}s from the same {curve.unit}")])
+    return axes
+
+
+def plot_reliability(labelled: LabelledPredictions) -> Axes:
     """Plot accuracy against confidence, with a dot whose area grows with its images."""
     counts, promised, kept = reliability(labelled.confidence, labelled.right)
-    axes, areas = _Axes("Confidence", "Accuracy"), 12 + 200 * np.sqrt(counts / counts.max())
-    dots = (axes.dot(*dot, _BLUE) for dot in zip(promised, kept, areas, strict=True))
-    diagonal = axes.line([0, 1], [0, 1], _GREY)
-    return axes.svg(
-        f'<g stroke-dasharray="4 2">{diagonal}</g><g fill-opacity=".75">', *dots, "</g>"
-    )
+    axes = Axes("Reliability", Axis.of_shares("Confidence"), Axis.of_shares("Accuracy"))
+    axes.guide([0, 1], [0, 1])
+    for x, y, area in zip(promised, kept, 20 + 200 * np.sqrt(counts / counts.max()), strict=True):
+        axes.dot(x, y, BLUE, area**0.5 / 2)
+    return axes
 
 
-def plot_review(labelled: LabelledPredictions) -> str:
+def plot_review(labelled: LabelledPredictions) -> Axes:
     """Plot the accuracy of the images that remain, as the least confident are reviewed."""
     right = labelled.right[np.argsort(labelled.confidence)]
     remaining = np.cumsum(right[::-1])[::-1] / np.arange(len(right), 0, -1)
@@ -36,59 +178,10 @@ def plot_review(labelled: LabelledPredictions) -> str:
     reviewed = np.unique(np.linspace(0, 0.9 * len(right), _POINTS).astype(int))
     unmarked = labelled.right[~labelled.review]
     lowest = min(remaining[reviewed].min(), unmarked.mean() if len(unmarked) else 1, 0.98)
-    axes = _Axes("Share reviewed, least confident first", "Accuracy of the rest", lowest)
-    curve = axes.line(reviewed / len(right), remaining[reviewed], _BLUE, width=1.5)
-    if not len(unmarked):
-        return axes.svg(curve)
-    legend = _text(
-        _RIGHT, _BOTTOM - 8, f'<tspan fill="{_ORANGE}">●</tspan> marked for review', "end"
-    )
-    return axes.svg(curve, axes.dot(labelled.review.mean(), unmarked.mean(), 49, _ORANGE), legend)
-
-
-@dataclass(frozen=True)
-class _Axes:
-    """Shares from 0 to 1 across, and upwards from the last tick at or below `lowest`."""
-
-    across: str
-    up: str
-    lowest: float = 0
-
-    def line(self, xs: ArrayLike, ys: ArrayLike, colour: str, width: float = 1) -> str:
-        points = " ".join(f"{x:.1f},{y:.1f}" for x, y in map(self._place, np.array([xs, ys]).T))
-        return f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="{width}"/>'
-
-    def dot(self, x: float, y: float, area: float, colour: str) -> str:
-        x, y = self._place((x, y))
-        return f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{math.sqrt(area) / 2:.1f}" fill="{colour}"/>'
-
-    def svg(self, *marks: str) -> str:
-        floor, parts = _ticks(self.lowest)[0], []
-        for x in _ticks(0):
-            parts.append(self.line([x, x], [floor, 1], _GRID))
-            parts.append(_text(self._place((x, floor))[0], _BOTTOM + 14, f"{100 * x:g} %"))
-        for y in _ticks(self.lowest):
-            parts.append(self.line([0, 1], [y, y], _GRID))
-            parts.append(_text(_LEFT - 6, self._place((0, y))[1] + 3, f"{100 * y:g} %", "end"))
-        parts += [
-            self.line([0, 0, 1], [1, floor, floor], "black", width=0.8),
-            _text((_LEFT + _RIGHT) / 2, _HEIGHT - 6, self.across),
-            f'<g transform="rotate(-90)">{_text(-(_TOP + _BOTTOM) / 2, 11, self.up)}</g>',
-        ]
-        frame = f'viewBox="0 0 {_WIDTH} {_HEIGHT}" font-family="sans-serif" font-size="10"'
-        return f"<svg {frame}>{''.join([*parts, *marks])}</svg>"
-
-    def _place(self, point: ArrayLike) -> tuple[float, float]:
-        x, y = np.asarray(point)
-        depth = (1 - y) / (1 - _ticks(self.lowest)[0])
-        return _LEFT + x * (_RIGHT - _LEFT), _TOP + depth * (_BOTTOM - _TOP)
-
-
-def _ticks(lowest: float) -> list[float]:
-    spaces = {step: math.ceil(round((1 - lowest) / step, 6)) for step in _STEPS}
-    step = next(step for step in _STEPS if spaces[step] <= 5)
-    return [round(1 - step * n, 6) for n in range(spaces[step], -1, -1)]
-
-
-def _text(x: float, y: float, words: str, anchor: str = "middle") -> str:
-    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}">{words}</text>'
+    across = Axis.of_shares("Share reviewed, least confident first")
+    axes = Axes("What review buys", across, Axis.of_shares("Accuracy of the rest", lowest))
+    axes.line(reviewed / len(right), remaining[reviewed], BLUE, 1.6)
+    if len(unmarked):
+        axes.dot(labelled.review.mean(), unmarked.mean(), ORANGE)
+        axes.legend([(ORANGE, "Those marked for review")], "dot")
+    return axes
