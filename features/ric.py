@@ -63,7 +63,7 @@ class Ric:
 def _histogram(
     plane: NDArray[np.float64], neighbors: NDArray[np.int64], partners: NDArray[np.int64]
 ) -> NDArray[np.float64]:
-    margin = max(neighbors.ravel()) + max(partners.ravel())
+    margin = int(max(neighbors.ravel()) + max(partners.ravel()))
     counts = np.zeros((4, 256), np.int64)
     for top in range(0, len(plane) - 2 * margin, _BAND):
         _count_pairs(plane[top : top + _BAND + 2 * margin], neighbors, partners, margin, counts)

@@ -98,7 +98,7 @@ class Session:
             row, unsure = self.pool.row(said.id), said.unsure and not said.label.strip()
             # A label that came with the images was not asked for, so it stays without the mark.
             drawn = row in self.pool.reserved and not (said.rechecked or said.only_if)
-            only_if = said.only_if and Answer(said.only_if.label, said.only_if.unsure)
+            only_if = Answer(said.only_if.label, said.only_if.unsure) if said.only_if else None
             return Change(row, Answer(said.label, unsure, said.rechecked, drawn), only_if)
 
         self.store.change(list(map(change, labellings)))

@@ -74,7 +74,8 @@ def draw_map(
 
 def draw_labelled(tiles: Sequence[Sample], labels: Sequence[str], classes: Sequence[str]) -> bytes:
     """Give a PNG of the tiles of one slide that would be trained on."""
-    colours, counts, cells = class_colours(classes), Counter(labels), defaultdict(list)
+    colours, counts = class_colours(classes), Counter(labels)
+    cells: dict[Paint, list[Box]] = defaultdict(list)
     for sample, label in zip(tiles, labels, strict=True):
         cells[Paint(colours[label])] += [sample.tile.cell] if sample.tile else []
     keys = [Key(Paint(colours[n]), f"{_short(n)}: {counts[n]:,}") for n in classes if counts[n]]

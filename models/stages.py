@@ -72,7 +72,7 @@ class Stages:
         rows = np.arange(len(images))
         for stage in self.all:
             if more and (lacking := sorted(self._places(stage.voters) - features.keys())):
-                further = more([images[row] for row in rows], self._parts.extractors(lacking))
+                further = more([images[n] for n in rows.tolist()], self._parts.extractors(lacking))
                 features |= self._features(lacking, further)
             with timer.stage("fusion"):
                 scores |= self.score(set(stage.voters) - scores.keys(), features)

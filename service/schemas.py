@@ -212,7 +212,7 @@ class Description(Reply):
             images=manifest.preprocessing.summary(),
             held_out=held_out,
             review_below=manifest.review_below,
-            bags=manifest.bags and manifest.bags.aggregator.describe(manifest.classes),
+            bags=manifest.bags.aggregator.describe(manifest.classes) if manifest.bags else None,
             cutoff=manifest.cutoff,
             device=model.device,
             int8=[shown(name) for name in model.int8],

@@ -30,6 +30,7 @@ class Settings(BaseSettings):
     int8: bool = Field(default=True, description=_FLAG)
     """Whether a CPU runs networks in int8, where training showed that to be safe."""
     float16: bool = Field(default=True, description=_FLAG)
+    """Whether a GPU runs networks in half precision, where training showed that to be safe."""
     stop_early: bool = Field(default=True, description=_FLAG)
     """Whether the slower members are skipped where they could hardly change the answer."""
     threads: int | None = Field(default=None, ge=1, description="1 or more")

@@ -74,7 +74,7 @@ def _list_annotated(table: Table, files: FileColumns, hints: Hints) -> Dataset |
     """List a table of slides with annotations. Its labels, if any, are for those that have none."""
     named = annotation_column(table.columns)
     try:
-        label = find_label_column(table, {*files.columns, named}, hints)
+        label = find_label_column(table, {*files.columns, *filter(None, [named])}, hints)
     except DataError:
         if hints.label_column:
             raise

@@ -89,7 +89,8 @@ def resized(pixels: Pixels, height: int, width: int) -> Pixels:
     if pixels.dtype == np.uint8 and pixels.shape[2] == 3:
         return np.asarray(Image.fromarray(pixels).resize((width, height), method))
     planes = np.ascontiguousarray(pixels.transpose(2, 0, 1), np.float32)
-    resized = np.dstack([Image.fromarray(p).resize((width, height), method) for p in planes])
+    pictures = (Image.fromarray(plane).resize((width, height), method) for plane in planes)
+    resized = np.dstack([np.asarray(picture) for picture in pictures])
     if pixels.dtype.kind != "f":
         resized = np.rint(resized).clip(pixels.min(), pixels.max())
     return resized.astype(pixels.dtype)

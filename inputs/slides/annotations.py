@@ -99,7 +99,7 @@ def boxes_in(region: Polygon, side: int) -> Boxes:
         return first + spare // 2 + side * np.arange(count)
 
     def inside(boxes: Boxes) -> Boxes:
-        return boxes[shapely.contains(roomy, shapely.box(*boxes.T))]
+        return boxes.compress(shapely.contains(roomy, shapely.box(*boxes.T)), axis=0)
 
     boxes = inside(squares(starts(left, right), starts(top, bottom), side))
     if len(boxes) or region.area < side**2:

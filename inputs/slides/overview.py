@@ -98,5 +98,7 @@ def _binned(pixels: Pixels, height: int, width: int) -> Pixels:
     if factor == 1 or pixels.shape[:2] != (factor * height, factor * width):
         return pixels
     rows = pixels.reshape(height, factor, width, factor, -1).sum(axis=1, dtype=np.float32)
-    means: Pixels = sum(rows[:, :, column] for column in range(factor)) / np.float32(factor**2)
+    means: Pixels = np.asarray(sum(rows[:, :, column] for column in range(factor))) / np.float32(
+        factor**2
+    )
     return (means if pixels.dtype.kind == "f" else np.rint(means)).astype(pixels.dtype)

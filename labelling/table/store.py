@@ -35,6 +35,8 @@ class Change(NamedTuple):
 class LabelStore:
     """Each change is made to the file as it is at that moment, and is on disk when it returns."""
 
+    _classes: Classes
+
     def __init__(
         self, path: Path, pool: Pool, hints: Hints, model_classes: Sequence[str] = ()
     ) -> None:

@@ -26,8 +26,9 @@ def require_parts(output: Path, samples: Sequence[Sample]) -> None:
     """Refuse a run that has no object or tile to write."""
     if any(sample.object for sample in samples):
         return
-    if all(isinstance(sample.content, ImageError) for sample in samples):
-        raise OutputError(f"There is nothing to write in {output}. {samples[0].content}")
+    errors = [sample.content for sample in samples if isinstance(sample.content, ImageError)]
+    if len(errors) == len(samples):
+        raise OutputError(f"There is nothing to write in {output}. {errors[0]}")
     raise OutputError(
         f"{output} would hold objects, but there are none. Give --tiles, --masks, or a table with "
         f"boxes, points or masks. For whole images, name the file {output.stem}.csv."

@@ -69,7 +69,7 @@ class Network(Graph):
         """Give a row for each (C, side, side) tile."""
         shared = tiles if isinstance(tiles, SharedTiles) else SharedTiles(tiles)
         rows = self._in_batches(shared)
-        if self.exact and (spoilt := np.flatnonzero(~np.isfinite(rows).all(axis=1))).size:
+        if self.exact and (spoilt := np.flatnonzero(~np.isfinite(rows).all(axis=1)).tolist()):
             rows[spoilt] = self.exact().features(np.stack([shared.tiles[n] for n in spoilt]))
         return rows
 

@@ -8,6 +8,14 @@ const TILES_ONLY =
 
 const range = (span) => (span ? ` (95\u00a0% interval: ${span.map(percent).join(" to ")})` : "");
 
+function screening({ positive, measure, target }, sides) {
+  const measured = Object.entries(sides).map(([name, side]) => `${name} was ${percent(side.recall)}`);
+  return (
+    `It screens for ${positive.join(" or ")}, with a cut-off that was set for a ${measure} of ${percent(target)}, ` +
+    `so a label need not be the likeliest class.${measured.length ? ` Its ${measured.join(", and its ")}.` : ""}`
+  );
+}
+
 export function describe(model) {
   const split = model.groups
     ? `${model.groups} groups were kept apart, from ${model.grouping}`
@@ -19,6 +27,7 @@ export function describe(model) {
     `Model ${model.model}: ${model.classes.length} classes, ${counted(model.members.length, "member")}. It was ` +
     `${percent(model.accuracy)} ${verdict}${range(model.interval)} on ${model.held_out.images} held-out ${unit}.` +
     (isWarnedOf ? "" : ` ${split}.`);
+  if (model.cutoff && !model.bags) byId("about").append(` ${screening(model.cutoff, model.held_out.sides ?? {})}`);
   const warnings = model.bags ? [TILES_ONLY, ...model.warnings] : model.warnings;
   byId("warnings").replaceChildren(...warnings.map((textContent) => element("li", { textContent })));
 

@@ -68,7 +68,9 @@ class FittedBags:
     def as_if_new(self, novel: Flags, names: Mapping[Member, str]) -> LabelledPredictions:
         """Give each held-out tile and bag the answer of a model that knew nothing of its fold."""
         dataset = self._data.dataset
-        tiles, best, answers = {}, {}, {}
+        tiles: dict[int, Prediction] = {}
+        best: dict[int, str] = {}
+        answers = {}
         for fold, (rest, view) in self._without.items():
             scores, review_below = rest.member_scores(view), rest.fusion.review_below
             probabilities = rest.fusion.sum_rule.probabilities(scores)

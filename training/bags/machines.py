@@ -99,7 +99,7 @@ def fit_machines(
         gamma,
         landmarks[mapping.component_indices_],
         np.tensordot(mapping.normalization_.T, weights, 1),
-        offsets - np.tensordot(centre, weights.astype(np.float64), 1),
+        np.subtract(offsets, np.tensordot(centre, weights.astype(np.float64), 1)),
     )
     return machines, views
 
@@ -153,7 +153,7 @@ class _Learner:
                     place = own.argmax()
                     found = _witnesses(self._tiles[bag], solved[:, :, place], aggregators)
                     witnesses[:, :, place] += own[place] * found
-            weights[np.ix_(range(len(mean)), numbers, present)] = solved
+            weights[np.ix_(np.arange(len(mean)), np.array(numbers), present)] = solved
         return weights, -np.tensordot(means.mean(axis=1).astype(np.float32), weights, 1)
 
 

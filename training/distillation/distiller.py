@@ -1,6 +1,7 @@
 """`distill`: from an ensemble and some images to one small network."""
 
 from collections.abc import Iterable, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
@@ -99,7 +100,7 @@ def distill(
     aim = aim_of(arguments, manifest.cutoff)
     aim = aim and among(aim, manifest.classes)
     student = options.student(manifest)
-    given = [data, *([more] if isinstance(more, str | Path) else more)]
+    given = [data, *([more] if isinstance(more, str | PathLike) else more)]
     sources = list_sources(given, labels, manifest, hints)
 
     runtime = open_runtime(needs_torch=True, device=device, threads=threads, progress=progress)
@@ -134,7 +135,7 @@ class _Options(Schema):
         network, side = suiting(teacher.preprocessing)
         given = {key: arguments[key] for key in cls.model_fields if arguments[key] is not None}
         try:
-            return cls(**{"network": network, "side": side} | given)
+            return cls.model_validate({"network": network, "side": side} | given)
         except ValidationError as error:
             raise RecipeError(describe_option(error)) from error
 
@@ -147,7 +148,9 @@ class _Options(Schema):
             "epochs": self.epochs,
             "augmentation": "none" if "none" in recipe.values_of("augmentation") else "turns",
         }
-        (student,) = remember_weights(Recipe(parts=(Student(**_TUNING | own),))).members
+        (student,) = remember_weights(
+            Recipe(parts=(Student.model_validate(_TUNING | own),))
+        ).members
         assert isinstance(student, Student)
         return student
 

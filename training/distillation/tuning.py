@@ -32,7 +32,7 @@ def teach(
     rows = np.flatnonzero(course.folds != 0)
     tiles = TileDataset.of(course.dataset.take(rows), course.preprocessing)
     # A tile's target is its image's row, under which the loss finds the lessons.
-    images = [replace(image, target=row) for image, row in zip(tiles.images, rows, strict=True)]
+    images = [replace(tiled, target=int(n)) for tiled, n in zip(tiles.images, rows, strict=True)]
     torch.manual_seed(course.seed)
     classifier = build_classifier(
         student.topology, weights=student.weights_file, channels=channels, side=side, classes=2

@@ -93,7 +93,7 @@ def trace(
     random, units, targets = np.random.default_rng(seed), cases.units, cases.targets
     votes = np.zeros((units.max() + 1, targets.max() + 1))
     np.add.at(votes, (units, targets), 1)
-    full = _try(kernel, cases, [np.zeros(len(kernel))], 1)
+    full = _try(kernel, cases, [np.zeros(len(kernel), np.float32)], 1)
     whole = [_places(votes.argmax(axis=1), random)[units] for _ in range(_DRAWS)]
     if not within or len(units) < 4 * len(votes):
         return _series(kernel, cases, whole, full), None

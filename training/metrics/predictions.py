@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -86,6 +86,7 @@ class LabelledPredictions:
         """Leave out the images that have an error, and number the units without gaps."""
         rows = [row for row, p in enumerate(self.predictions) if p.error is None]
         lists = ("predictions", "best_members", "images", "groups", "folds")
+        kept: dict[str, Any]
         kept = {n: [cells[row] for row in rows] for n in lists if (cells := getattr(self, n))}
         return replace(self, y_true=self.y_true[rows], units=codes_of(self.units[rows]), **kept)
 

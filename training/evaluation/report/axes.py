@@ -66,13 +66,8 @@ class Axes(Drawing):
         straight = (points[:-2] == points[1:-1]) & (points[1:-1] == points[2:])
         points = np.delete(points, 1 + np.flatnonzero(straight.any(axis=1)), axis=0)
         listed = " ".join(f"{x:g},{y:g}" for x, y in points)
-        style = {
-            "fill": "none",
-            "stroke": colour,
-            "stroke_width": width,
-            "stroke_linejoin": "round",
-        }
-        self.add("polyline", points=listed, **style, **more)
+        style: dict[str, Any] = {"fill": "none", "stroke": colour, "stroke_linejoin": "round"}
+        self.add("polyline", points=listed, stroke_width=width, **style, **more)
 
     def guide(self, xs: ArrayLike, ys: ArrayLike) -> None:
         self.line(xs, ys, GREY, stroke_dasharray="4 3")

@@ -81,7 +81,7 @@ class Gallery:
         """Give the bags with the right answer: each class's surest, then its next, and so on."""
         bags = self._judged
         rows = [row for row in np.argsort(-bags.confidence, kind="stable") if bags.right[row]]
-        turns = {t: itertools.count() for t in range(len(bags.classes))}
+        turns = [itertools.count() for _ in bags.classes]
         rows.sort(key=lambda row: (next(turns[bags.y_true[row]]), bags.y_true[row]))
         return self._shelf(rows)
 

@@ -66,7 +66,7 @@ class Matrix:
         drawing.upright(11, top + sum(heights) / 2, self.down)
         for column, lines in enumerate(heads):
             for n, line in enumerate(lines):
-                y = top - 6 - _LINE * (len(lines) - 1 - n)
+                y: float = top - 6 - _LINE * (len(lines) - 1 - n)
                 drawing.text(left + (column + 0.5) * side, y, line, font_size=10, fill=SOFT)
         y = top
         for row, (lines, height) in enumerate(zip(rows, heights, strict=True)):
@@ -81,8 +81,8 @@ class Matrix:
                 if cell := self.cells.get((row, column)):
                     x, ink = left + column * side, "#fff" if cell.level > 0.7 else INK
                     _fill(drawing, cell, x, y, side, height)
-                    style = {"font_size": 10, "fill": ink, "pointer_events": "none"}
-                    drawing.text(x + side / 2, middle - 0.5, cell.text, **style)
+                    centre = x + side / 2, middle - 0.5
+                    drawing.text(*centre, cell.text, font_size=10, fill=ink, pointer_events="none")
             y += height
         for column in range(1, count):
             drawing.add("path", d=f"M{left + column * side:.1f} {top}V{y:.1f}", stroke="#fff")

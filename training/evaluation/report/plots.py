@@ -151,7 +151,8 @@ def plot_learning(curve: LearningCurve, noun: str) -> Axes:
     axes = Axes("Learning curve", across, up)
     for colour, each in reversed(series.items()):
         points = [(np.log2(step.labels), step.balanced_accuracy) for step in each.steps]
-        axes.line(*np.transpose(points), colour, 1.6)
+        xs, ys = np.transpose(points)
+        axes.line(xs, ys, colour, 1.6)
         for x, y in points:
             axes.dot(x, y, colour, 3.5)
     if curve.more_of_each:

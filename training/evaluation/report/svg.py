@@ -4,6 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass, field
 from html import escape
+from typing import Any
 
 INK, SOFT, GREY, GRID = "#1c242c", "#5a6570", "#8a939c", "#e6e9ec"
 BLUE, ORANGE = "#1f5f99", "#c2570c"
@@ -31,7 +32,7 @@ class Drawing:
         inner = _as_text(content) + (f"<title>{_as_text(hint)}</title>" if hint else "")
         self._parts.append(f"<{tag}{listed}>{inner}</{tag}>" if inner else f"<{tag}{listed}/>")
 
-    def text(self, x: float, y: float, words: str, anchor: str = "middle", **more: object) -> None:
+    def text(self, x: float, y: float, words: str, anchor: str = "middle", **more: Any) -> None:
         self.add("text", words, x=x, y=y, text_anchor=anchor, **more)
 
     def upright(self, x: float, y: float, words: str) -> None:

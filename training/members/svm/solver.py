@@ -125,7 +125,7 @@ def simplest(settings: Sequence[Setting], by_fold: Matrix) -> int:
     gaps = by_fold - by_fold[totals.argmin()]
     errors = gaps.std(axis=1, ddof=1) * np.sqrt(count) if count > 1 else 0
     tied = np.flatnonzero(gaps.sum(axis=1) <= errors)
-    return int(min(tied, key=lambda number: (settings[number].cost, totals[number])))
+    return min(map(int, tied), key=lambda number: (settings[number].cost, totals[number]))
 
 
 def _calibrated_losses(scores: Scores, targets: Rows) -> Matrix:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import linalg
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils.class_weight import compute_sample_weight
@@ -129,7 +130,7 @@ class _Examples:
         # That a class is not among a few images does not show that the lab has none of it.
         return np.where(known, best, max(best, NEW_CLASS_FREEDOM)) * given
 
-    def _kernel(self, one: Features, other: Features) -> Matrix:
+    def _kernel(self, one: NDArray[np.floating], other: NDArray[np.floating]) -> Matrix:
         return np.asarray(rbf_kernel(one.astype(np.float64), other, gamma=self._gamma))
 
 
