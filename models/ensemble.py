@@ -89,10 +89,10 @@ class Ensemble:
         Args:
             folder: The model's folder or .zip file.
             device: "auto", "cpu" or "cuda". By default BIOENSEMBLE_DEVICE decides.
-            int8: False has a CPU run the float graphs, as a GPU does. By default BIOENSEMBLE_INT8
-                decides.
+            int8: False has a CPU run the float graphs. By default BIOENSEMBLE_INT8 decides.
             stop_early: False has all members decide on every image. By default
                 BIOENSEMBLE_STOP_EARLY decides.
+            float16: False has a GPU run the float32 graphs. By default BIOENSEMBLE_FLOAT16 decides.
             lazy: Verify and open a graph only once an image needs it. The folder must then stay.
 
         Example:

@@ -81,7 +81,11 @@ def crossval(
 ) -> Metrics:
     """Measure a recipe: train once per fold, test on that fold, and write the results in `output`.
 
-    `folds` is their number, or the column that names them. `train` describes the other parameters.
+    It returns the figures of `metrics.json`. `train` describes the other parameters.
+
+    Args:
+        output: The folder for the report and its tables.
+        folds: Their number, or the column that names them.
     """
     options = Options.of(locals())
     hints = Hints.of(locals(), options.precedent)

@@ -27,6 +27,7 @@ class PretrainedMember(Member):
 
     topology: str
     weights: str | None = None
+    """A file of weights, relative to the recipe, in place of the published ones."""
     digest: str | None = Field(default=None, pattern=r"^\w+$", exclude_if=lambda d: d is None)
     """Of its local files, by which they are found again."""
 

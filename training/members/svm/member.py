@@ -40,6 +40,7 @@ class DescriptorMember(SvmMember):
     kind: Literal["descriptor"] = "descriptor"
     descriptor: str
     svm: SvmRule = "tuned"
+    """Whether the SVM's scaling and settings are searched for, or are those of the paper."""
 
     @classmethod
     def parse(cls, name: str, folder: Path) -> dict[str, Any] | None:
