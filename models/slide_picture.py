@@ -55,10 +55,11 @@ def draw_map(
             lines = "black" if each.novel else "white" if each.review else None
             paint = Paint(colours[each.label], lines) if each.label else Paint(FAILED_COLOUR)
             cells[paint].append(each.object.cell)
+    painted = {paint.colour for paint in cells}  # Novel tiles have a class's colour, but no area.
     keys = [
-        Key(Paint(colours[name]), f"{_short(name)}: {areas.describe(area)}")
+        Key(Paint(colours[name]), f"{_short(name)}: {areas.describe(areas.of_class[name])}")
         for name in classes
-        if (area := areas.of_class[name])
+        if colours[name] in painted
     ]
     marks = [
         (Paint(FAILED_COLOUR, "white"), "Of these, unsure: {}", areas.unsure),

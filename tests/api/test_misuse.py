@@ -54,7 +54,7 @@ def test_training_into_a_zip_file_points_to_export(model, tmp_path):
 
 @pytest.mark.parametrize(("report", "seconds"), [(None, 1000), ("report", 990)])
 def test_time_is_kept_back_only_for_a_report(report, seconds, folders, tmp_path, monkeypatch):
-    def stop(recipe, data, runtime, budget):
+    def stop(recipe, data, runtime, budget, **_):
         raise TimeoutError(budget.seconds_left)
 
     monkeypatch.chdir(tmp_path)

@@ -40,6 +40,9 @@ class OnRows:
 
 
 class Classifier(OnRows, EnsembleClassifier):
+    def predict(self, matrix):
+        return super().predict(drawn(matrix))
+
     def predict_proba(self, matrix):
         return super().predict_proba(drawn(matrix))
 

@@ -15,8 +15,8 @@ from bioensemble.inputs.datasets.given import read_dataset
 from bioensemble.inputs.datasets.hints import Hints
 from bioensemble.inputs.images.reader import ImageReader, Sample
 from bioensemble.models import Ensemble
-from bioensemble.models.batch.geojson import name_files
 from bioensemble.models.batch.scoring import score_files
+from bioensemble.models.file_names import name_files
 from bioensemble.models.pictures import class_colours
 from bioensemble.system.errors import DataError
 from bioensemble.system.progress import Progress
@@ -188,7 +188,7 @@ def test_no_stale_detections_or_map_stay_and_no_edited_ones_go(here, run):
 def test_each_field_gets_a_file_name_of_its_own():
     names = [("d/1/a.tif", None), ("d/2/a.tif", None), ("d/2/A.png", None), ("d/b.czi", "../B/7")]
     fields = [Sample(name, b"", scene) for name, scene in names]
-    files = name_files(Path("m.geojson"), fields, alone=False)
+    files = name_files(Path("m-geojson"), fields, ".geojson")
     assert [file.as_posix() for file in files] == [
         f"m-geojson/{stem}.geojson" for stem in ("1_a", "2_a", "2_A (2)", "b_.._B_7")
     ]
