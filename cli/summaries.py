@@ -48,7 +48,7 @@ def show_held_out(manifest: Manifest) -> None:
         (hide(m.name), m.kind, percent(held_out.members[m.name]) + part.get(m.name, ""))
         for m in manifest.members
     ]
-    rows.append(("ensemble", "", percent(held_out.accuracy)))
+    rows.append((_whole(manifest.cutoff), "", percent(held_out.accuracy)))
     show_table(["Member", "Kind", f"{held_out.measure} alone"], rows)
     say(
         f"Marked for review, since their confidence was under {rough(manifest.review_below)}: "
@@ -73,7 +73,8 @@ def finish_with_metrics(metrics: "Metrics", folder: Path) -> None:
         say(caveat)
     part = {m: f" of {n}" * (n < metrics.images) for m, n in metrics.member_images.items()}
     rows = [(name, percent(accuracy) + part[name]) for name, accuracy in metrics.members.items()]
-    show_table(["Member", "Accuracy alone"], [*rows, ("ensemble", percent(metrics.accuracy))])
+    rows.append((_whole(metrics.cutoff), percent(metrics.accuracy)))
+    show_table(["Member", "Accuracy alone"], rows)
     of_groups = ", scores-groups.csv" * bool(metrics.by_group or metrics.unit == "group")
     say(f"Wrote report.html, metrics.json{of_groups} and scores.csv in {folder}")
     if metrics.failed:
@@ -118,3 +119,7 @@ def _show_sides(sides: Mapping[str, ClassRecall]) -> None:
 
 def _show_share(title: str, share: float | None, count: int, interval: Interval | None) -> None:
     say(f"{title}: {Digits.for_data(count, interval).with_span(share, interval)}")
+
+
+def _whole(cutoff: object) -> str:
+    return "ensemble, with its cut-off" if cutoff else "ensemble"

@@ -28,7 +28,7 @@ SETUPTOOLS = PYPROJECT["tool"]["setuptools"]
 BENTOFILE = yaml.safe_load((ROOT / "bentofile.yaml").read_text())
 
 # Imported inside functions that the service never calls.
-NOT_FOR_SCORING = {"distributed", "openpyxl", "pandas", "pyarrow"}
+NOT_FOR_SCORING = {"distributed", "openpyxl", "openslide", "pandas", "pyarrow", "shapely"}
 
 
 def packages():

@@ -1,5 +1,6 @@
 """Finding each field's mask in the folder of --masks, by its name."""
 
+import filecmp
 import functools
 import os
 import re
@@ -110,6 +111,9 @@ def _likeliest(field: Sample, paths: list[Path], root: Path, folders: Container[
     apart = place[len(os.path.commonprefix([place, root.parts])) :]  # noqa: RUF071
     needed = {part for part in apart if part in folders}
     paths = [path for path in paths if needed <= set(path.parent.parts)]
+    # The masks may lie beside the originals of images that were copied into class folders.
+    own = {file.name: file for file in field.files if file.is_file()}
+    paths = [p for p in paths if p.name not in own or not filecmp.cmp(root / p, own[p.name], False)]
 
     def rank(path: Path) -> int:
         return 2 if path.suffix.lower() == ".npy" else path.suffix.lower() in GEOJSON_SUFFIXES

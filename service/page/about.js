@@ -20,7 +20,9 @@ export function describe(model) {
   const split = model.groups
     ? `${model.groups} groups were kept apart, from ${model.grouping}`
     : "No groups were kept apart";
-  const isWarnedOf = model.warnings.some((warning) => warning.startsWith(split));
+  // That groups were kept apart is no warning. That none were, is.
+  const caveats = model.warnings.filter((line) => !line.includes("Groups were kept apart"));
+  const isWarnedOf = caveats.some((line) => line.includes(split));
   const verdict = model.held_out.truth === "teacher" ? "in agreement with its teacher" : "right";
   const unit = (byId("unit").textContent = model.bags ? "groups" : "images");
   byId("about").textContent =
@@ -28,7 +30,7 @@ export function describe(model) {
     `${percent(model.accuracy)} ${verdict}${range(model.interval)} on ${model.held_out.images} held-out ${unit}.` +
     (isWarnedOf ? "" : ` ${split}.`);
   if (model.cutoff && !model.bags) byId("about").append(` ${screening(model.cutoff, model.held_out.sides ?? {})}`);
-  const warnings = model.bags ? [TILES_ONLY, ...model.warnings] : model.warnings;
+  const warnings = model.bags ? [TILES_ONLY, ...caveats] : caveats;
   byId("warnings").replaceChildren(...warnings.map((textContent) => element("li", { textContent })));
 
   const judged = model.classes.filter((name) => Object.hasOwn(model.per_class, name));

@@ -117,7 +117,7 @@ def test_an_impossible_aim_is_refused(given, message):
 def smears(sick, well, seed):
     """The sick are a little brighter, and the two overlap."""
     random, labels = np.random.default_rng(seed), ["sick"] * sick + ["well"] * well
-    levels = random.normal([148 if label == "sick" else 120 for label in labels], 10)
+    levels = random.normal([143 if label == "sick" else 120 for label in labels], 10)
     noise = gaussian_filter(random.normal(0, 30, (len(labels), 32, 32, 3)), (0, 1, 1, 0))
     return list((noise + levels[:, None, None, None]).clip(0, 255).astype(np.uint8)), labels
 

@@ -280,7 +280,7 @@ def test_only_a_recipe_that_asks_for_it_loses_a_harmful_member(textures, tmp_pat
 
 def test_the_functions_and_commands_take_the_same_options():
     from_like = {"needs_groups", "needs_objects", "groups_found", "precedent"}
-    options = set(Options.model_fields) - from_like
+    options = set(Options.model_fields) - from_like - {"aim"} | {"positive", "sensitivity"}
     for function in (train, crossval, commands.train, commands.crossval):
         assert options <= set(inspect.signature(function).parameters)
 

@@ -21,8 +21,8 @@ from .report.files import require_results_path, write_results
 from .report.subject import Source
 
 _REFITTED = (
-    "These figures are of the images that the cut-off was set on. Each was decided by a cut-off "
-    "that was set without it and its group."
+    "These figures are of the images that the cut-off was set on. To be fair, each group was "
+    "tested with a cut-off that was set on the others. With few groups, this can miss the aim."
 )
 
 

@@ -41,7 +41,7 @@ class AgainstBest(Schema):
     def of(cls, labelled: LabelledPredictions) -> Self:
         picked = [labelled.votes[name][row] for row, name in enumerate(labelled.best_members)]
         alone = np.array(picked) == labelled.y_true
-        gains = labelled.right * 1.0 - alone
+        gains = labelled.right_by_likeliest * 1.0 - alone
         resampled = [np.average(gains, weights=weights) for weights in resamples(labelled.units)]
         return cls(
             members=tuple(name for name, _ in Counter(labelled.best_members).most_common()),

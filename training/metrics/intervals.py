@@ -73,17 +73,24 @@ def _tail(units: int) -> float:
     return float(stats.norm.cdf(np.sqrt(units / (units - 1)) * stats.t.ppf(0.025, units - 1)))
 
 
-def share_interval(resampled: ArrayLike, hits: NDArray[np.bool_], units: Rows) -> Interval | None:
-    """Give an interval for the share of hits that is never narrower than Wilson's over images."""
+def share_interval(
+    resampled: ArrayLike, hits: NDArray[np.bool_], units: Rows, classes: Rows | None = None
+) -> Interval | None:
+    """Give an interval for the share of hits that is never narrower than Wilson's over images.
+
+    With `classes`, it is for the mean of their shares, and so for fewer effective images.
+    """
     count = len(np.unique(units))
     if count < FEWEST_UNITS:
         return None
-    low, high = _wilson(int(hits.sum()), len(hits))
+    weights = np.ones(len(hits)) if classes is None else 1 / np.bincount(classes)[classes]
+    effective = float(weights.sum() ** 2 / (weights**2).sum())
+    low, high = _wilson(float(np.average(hits, weights=weights)) * effective, effective)
     found = interval(resampled, count) or (low, high)
     return min(low, found[0]), max(high, found[1])
 
 
-def _wilson(hits: int, count: int) -> Interval:
+def _wilson(hits: float, count: float) -> Interval:
     """SciPy's comes with an exact test, which would be run four times for each class."""
     centre, scale = hits + _Z**2 / 2, count + _Z**2
     reach = _Z * (hits * (count - hits) / count + _Z**2 / 4) ** 0.5

@@ -104,6 +104,11 @@ class LabelledPredictions:
         return np.asarray(self.y_pred == self.y_true)
 
     @cached_property
+    def right_by_likeliest(self) -> NDArray[np.bool_]:
+        """As if no cut-off had moved a label: members vote so, and are compared with this."""
+        return np.asarray(self.probabilities.argmax(axis=1) == self.y_true)
+
+    @cached_property
     def confidence(self) -> NDArray[np.float64]:
         return np.array([prediction.confidence for prediction in self.predictions])
 

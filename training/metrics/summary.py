@@ -179,7 +179,10 @@ class Metrics(Schema):
                 for name, votes in labelled.votes.items()
             },
             member_images={name: np.sum(v != ABSENT) for name, v in labelled.votes.items()},
-            ensemble_beside={name: right[v != ABSENT].mean() for name, v in labelled.votes.items()},
+            ensemble_beside={
+                name: labelled.right_by_likeliest[votes != ABSENT].mean()
+                for name, votes in labelled.votes.items()
+            },
             against_best=AgainstBest.of(labelled),
             yules_q=yules_q(labelled),
             folds={name: fold.accuracy for name, fold in per_fold.items()},
@@ -237,13 +240,14 @@ class Metrics(Schema):
         lines = {
             f"The accuracy hides weak classes: it found only {found}{more}.": weak,
             "The model is not shown to do better than always guessing the commonest class.": (
-                low <= self.commonest < 1
+                low <= self.commonest < 1 and not self.cutoff  # Which gives up accuracy.
             ),
             f"These figures hold no {self.unit} of {absent}.": absent,
             f"Too few groups were tested ({groups}) to tell how much the figures vary.": (
                 0 < groups < FEWEST_UNITS
             ),
-            "Confidence cannot be read as a probability here.": self.miscalibrated,
+            "Confidence cannot be read as a probability here: it is far from how often such "
+            "answers were right. Images from more sources usually mend that.": self.miscalibrated,
         }
         return [line for line, holds in lines.items() if holds]
 
@@ -268,7 +272,11 @@ def _intervals(
 ) -> dict[str, Interval | None]:
     spread, units = figures.spread, labelled.units
     intervals = {name: interval(spread[name], int(units.max()) + 1) for name in names}
-    return intervals | {"accuracy": share_interval(spread["accuracy"], labelled.right, units)}
+    shares = {"accuracy": None, "balanced_accuracy": labelled.y_true}
+    return intervals | {
+        name: share_interval(spread[name], labelled.right, units, classes)
+        for name, classes in shares.items()
+    }
 
 
 def _per_fold(labelled: LabelledPredictions) -> dict[str, FoldResult]:

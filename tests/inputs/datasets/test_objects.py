@@ -160,6 +160,14 @@ def test_a_class_folders_label_goes_to_its_objects_by_the_masks_of_that_folder()
     assert (answers(listed), listed.labels) == (["3", "7", "9"], ("a", "a", "b"))
 
 
+def test_the_original_of_a_copied_image_is_not_its_mask():
+    fields("data/a/1.png", "data/b/2.png")
+    for number, name in enumerate("ab", start=1):
+        mask(f"masks/{number}_masks.png", [number])
+        Path(f"masks/{number}.png").write_bytes(Path(f"data/{name}/{number}.png").read_bytes())
+    assert answers(list_data(Path("data"), MASKS)) == ["1", "2"]
+
+
 def test_each_field_with_a_fault_gets_one_answer():
     fields(*(f"images/{name}.png" for name in ("a", "b", "c", "d", "e", "f", "p/g", "q/g")))
     mask("masks/a_masks.png", [5])

@@ -66,7 +66,7 @@ def test_training_is_judged_by_group_and_shows_the_deciding_tiles(root, run):
     assert metrics["accuracy"] == np.mean(right) > 0.8
     page = (root / "report/report.html").read_text()
     assert "of 18 groups got the right label" in page
-    assert page.count("<small>spot.png</small>") >= 8
+    assert page.count("spot.png</a></small>") >= 8
     _, said = run("info", root / "model")
     assert "18 held-out groups" in said
     assert "its top tile for each other class; it is normal if none stands out" in said
@@ -77,7 +77,7 @@ def test_predict_evaluate_and_python_give_the_same_answers(root, run, tmp_path):
     status, said = run("predict", root / "model", root / "new", "-o", tmp_path / "s.csv")
     assert (status, "answers:\n  green: 2\n  normal: 2\n  red: 2\n" in said) == (0, True), said
     status, said = run("evaluate", root / "model", root / "new", "-o", tmp_path / "results")
-    assert (status, "Accuracy on 6 test groups: 100.00 %" in said) == (0, True)
+    assert (status, "Accuracy on 6 test groups: 100 %" in said) == (0, True)
     answers = bioensemble.Ensemble.load(root / "model").predict_groups(root / "new")
     assert [a.label for a in answers] == [a.name.split("/")[0] for a in answers]
     assert list(answers.to_pandas()["group"]) == [a.name for a in answers]
@@ -167,7 +167,7 @@ def test_without_bags_groups_of_one_label_get_an_accuracy_too(tmp_path, run):
     patients = pd.read_csv(tmp_path / "r/scores.csv").groupby("group")
     expected = np.mean((patients["p_red"].mean() > 0.5) == (patients["truth"].first() == "red"))
     assert metrics["by_group"]["accuracy"] == expected > metrics["accuracy"]
-    assert f"Accuracy on 12 groups, with one answer each: {100 * expected:.2f} %" in said
+    assert f"Accuracy on 12 groups, with one answer each: {100 * expected:.0f} %" in said
     assert "One answer for each group" in (tmp_path / "r/report.html").read_text()
 
 
@@ -187,7 +187,7 @@ def test_slides_train_from_their_labels_and_the_map_marks_the_lesion(tmp_path, r
         write(tmp_path / "known" / ("well", "ill")[n % 2] / f"{n}.svs", n % 8 if n % 2 else -1, n)
     options = "--bags", "--members=lbp", "--tiles", "--tile-size=64"
     status, said = run("train", tmp_path / "known", "-o", tmp_path / "m", *options)
-    assert (status, "on 10 held-out groups: 100.00 %" in said) == (0, True), said
+    assert (status, "on 10 held-out groups: 100 %" in said) == (0, True), said
     new = write(tmp_path / "new.svs", 6, 99)
     assert run("predict", tmp_path / "m", new, "-o", tmp_path / "map.geojson")[0] == 0
     (row,) = read(tmp_path / "map-scores-groups.csv")

@@ -89,9 +89,11 @@ def test_training_images_are_noticed_any_way_up_and_left_out(model_folder, folde
 
 
 def test_scores_cut_down_to_a_rounded_confidence_are_no_labels(textures, save_folders, tmp_path):
-    images, _ = textures({"any": 50})
-    model = train(images[:30], tmp_path / "m", labels=["a", "b"] * 15, members=["col"])
-    scores = model.predict(sorted(save_folders(tmp_path, images[30:], ["x"] * 20).glob("x/*")))
+    images, labels = textures({"a": 15, "b": 15})
+    labels = [labels[-1], *labels[1:-1], labels[0]]  # Two are wrong, so that it is never certain.
+    model = train(images, tmp_path / "m", labels=labels, members=["col"])
+    new, _ = textures({"a": 10, "b": 10}, seed=1)
+    scores = model.predict(sorted(save_folders(tmp_path, new, ["x"] * 20).glob("x/*")))
 
     def evaluate_with(confidences):
         rows = [f"{p.name},{p.label},{c:.2f}" for p, c in zip(scores, confidences, strict=True)]

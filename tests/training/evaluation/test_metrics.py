@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -138,6 +140,13 @@ def test_the_least_interval_is_scipys_wilson(hits):
     assert share_interval([], np.arange(40) < hits, np.arange(40)) == pytest.approx(expected)
 
 
+def test_a_rare_class_widens_the_least_interval_of_the_mean_class_accuracy():
+    # A mean of shares of 10 and 90 images varies as one share of 4 / (1/10 + 1/90) = 36 does.
+    classes, expected = np.repeat([0, 1], [10, 90]), stats.binomtest(36, 36)
+    found = share_interval([], np.ones(100, bool), np.arange(100), classes)
+    assert found == pytest.approx(expected.proportion_ci(method="wilson"))
+
+
 def test_resampling_in_blocks_changes_no_figure(monkeypatch):
     table = cases("abc" * 20, "abb" * 10 + "cbc" * 10)
     whole = Metrics.of(table, ordered=True)
@@ -156,6 +165,15 @@ def test_a_cutoff_sets_its_classes_together_against_the_rest():
     assert result.at_prevalence(0.01)[0] == pytest.approx(4 / (4 + 198))
     assert [fold.sensitivity for fold in result.folds.values()] == pytest.approx([1 / 2, 1 / 3])
     assert [fold.specificity for fold in result.folds.values()] == pytest.approx([2 / 3, 1])
+
+
+def test_what_a_cutoff_costs_in_accuracy_is_not_held_against_the_ensemble():
+    table = cases("aaaaaaaabb", "aaaaaaaabb")
+    alarms = [replace(prediction, label="b") for prediction in table.predictions]
+    cutoff = Cutoff(positive=("b",), measure="sensitivity", target=0.9, threshold=0.05, cases=5)
+    metrics = Metrics.of(replace(table, predictions=alarms), ordered=False, cutoff=cutoff)
+    assert (metrics.accuracy, metrics.against_best.gain) == (0.2, 0)
+    assert not any("guessing" in line for line in metrics.caveats)
 
 
 def test_a_perfect_score_claims_no_certainty():

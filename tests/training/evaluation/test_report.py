@@ -77,7 +77,7 @@ def test_it_shows_the_planted_mislabel_and_keeps_names_as_text(data, tmp_path):
     page = report(data, tmp_path)
     assert "98\N{NO-BREAK SPACE}% of 60 images got the right label" in page
     assert "new groups (6 tested, from sub-folders inside the class folders)" in page
-    assert "patient" not in page
+    assert "patient" not in page.replace(data.name, "")
     assert "Before you rely" not in page
     (link,) = re.findall(r'Group Smith0\s*<small><a href="([^"]+)"', page)
     assert (tmp_path / unquote(link)).samefile(data / "rough/Smith0/000.png")

@@ -262,7 +262,7 @@ class Methods:
             return
         yield (
             f"95{PERCENT} intervals are expanded percentiles{self._cite(sources.BOOTSTRAP)} of "
-            f"{RESAMPLES:,} bootstrap resamples of {self._run.units}. Those of accuracy, "
+            f"{RESAMPLES:,} bootstrap resamples of {self._run.units}. Those of accuracies, "
             "sensitivity, specificity and predictive values were widened, where needed, to "
             f"Wilson's interval{self._cite(sources.WILSON)}."
         )

@@ -137,6 +137,10 @@ NETWORKS: dict[str, tuple[str, str]] = {
         "MobileNetV3",
         "Howard A et al. (2019). Searching for MobileNetV3. arXiv:1905.02244",
     ),
+    "mobilenetv3_small": (
+        "MobileNetV3-Small",
+        "Howard A et al. (2019). Searching for MobileNetV3. arXiv:1905.02244",
+    ),
     "convnext_tiny": (
         "ConvNeXt-Tiny",
         "Liu Z et al. (2022). A ConvNet for the 2020s. CVPR. arXiv:2201.03545",

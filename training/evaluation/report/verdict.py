@@ -154,8 +154,9 @@ class Verdict:
         outcome = (
             "beats" if low > 0 else "is worse than" if high < 0 else "is not shown to differ from"
         )
+        which = "Without its cut-off, the" if self._metrics.cutoff else "The"
         return (
-            f"The ensemble {outcome} a single member picked before the test, which gets "
+            f"{which} ensemble {outcome} a single member picked before the test, which gets "
             f"{self._percent(best.accuracy)} of the same {self._noun}s right."
         )
 

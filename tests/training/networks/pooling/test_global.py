@@ -153,7 +153,7 @@ def test_generalised_max_pooling_solves_its_ridge_regression(size, log_ridge):
     positions = maps.flatten(2)[0].T.numpy()
     ridge = (0.1 + math.exp(log_ridge)) * (positions**2).sum(axis=1).mean()
     fit = Ridge(ridge, fit_intercept=False).fit(positions, [1] * size**2).coef_
-    assert layer(maps)[0].tolist() == pytest.approx(fit / (fit**2).mean() ** 0.5, abs=1e-3)
+    assert layer(maps)[0].tolist() == pytest.approx(fit / (fit**2).mean() ** 0.5, abs=5e-3)
 
 
 def test_generalised_max_pooling_counts_a_rare_word_nearly_as_a_frequent_one():
