@@ -22,9 +22,10 @@ demo: install
 test: install
 	$(PYTEST)
 
-# A wheel runs the demo and builds a bento, while a cut-down `standard` trains.
+# The tutorial, a wheel, both pages in a browser, a student and a cut-down `standard`. What is left
+# out tries each topology or pooling in turn, and is run by hand when those change.
 heavy: install
-	$(PYTEST) -m heavy tests/test_packaging.py tests/test_docs.py tests/training/test_presets.py tests/training/distillation
+	$(PYTEST) -m heavy -k "not test_topologies and not every_pooling"
 
 # The manual as a site, in build/docs. A broken link or anchor is an error.
 docs: install

@@ -45,7 +45,7 @@ def test_the_tutorial_runs_and_prints_what_it_shows(tmp_path, monkeypatch):
     assert done.returncode == 0, said + done.stderr.decode()
     shown = "".join(examples("docs/tutorial.md", "text")).splitlines()
     assert [line for line in shown if wording(line) not in wording(said)] == []
-    assert float(re.search(r"([\d.]+) % of 84 test images", said)[1]) >= 90
+    assert float(re.search(r"on 84 test images: ([\d.]+) %", said)[1]) >= 90
 
     monkeypatch.chdir(tmp_path / "tutorial")
     written = "model-report/report.html", "evaluation/report.html", "scores.csv", "explained.png"

@@ -59,7 +59,7 @@ def with_tiles(listed: Dataset, hints: Hints, *, guessed_labels: bool = False) -
         names = list(dict.fromkeys(listed.images[row].name for row in sorted(left_out)))
         why = "with no label, and no classified annotation in a .geojson file of the same name"
         notes.append(itemise(f"Left out, {why}", names))
-    tiled = _expanded(listed, slides, left_out, notes)
+    tiled = _expanded(listed, slides, left_out, notes, scoring=hints.precedent.scoring)
     columns = {name: cells for name, cells in tiled.columns.items() if name != column}
     return replace(tiled, columns=columns)
 
@@ -149,7 +149,12 @@ def _settle_labels(listed: Dataset, slides: Sequence[SlideRow], guessed: bool) -
 
 
 def _expanded(
-    listed: Dataset, slides: Sequence[SlideRow], left_out: set[int], notes: list[str]
+    listed: Dataset,
+    slides: Sequence[SlideRow],
+    left_out: set[int],
+    notes: list[str],
+    *,
+    scoring: bool,
 ) -> Dataset:
     made: dict[int, list[tuple[Sample, str]]] = {row: [] for row in left_out}
     for slide in slides:
@@ -157,7 +162,8 @@ def _expanded(
     faults = [slide.fault for slide in slides if slide.fault]
     if listed.labels:
         bare = [slide for slide in slides if isinstance(slide.fault, NoTissueError)]
-        made |= {slide.rows[0]: [] for slide in bare}
+        # Training can do without them, but a test must count a patient who gets no answer.
+        made |= {s.rows[0]: [] for s in bare if not (scoring and listed.labels[s.rows[0]])}
         faults = [slide.fault for slide in bare if slide.fault]
     if faults:
         notes.append(itemise("Slides without tiles", list(map(str, faults))))

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...inputs.grouping.fingerprints import recognise
+from ...inputs.grouping.origins import file_codes
+from ...inputs.grouping.whole_slides import on_known_slides
 from ...models.manifest import Manifest
 from ...system.arrays import Rows
 from ...system.errors import DataError
@@ -20,6 +22,7 @@ def _seen_before(dataset: CheckedDataset, first: Manifest) -> NDArray[np.bool_]:
     if first.training.digests is None:
         return np.zeros(len(dataset), bool)
     known = recognise([facts.likeness for facts in dataset.facts], first.training.digests)
+    known |= on_known_slides(dataset.images, first.training.digests)
     return np.isin(dataset.units, dataset.units[known])
 
 
@@ -64,13 +67,13 @@ def _too_few(dataset: CheckedDataset, seen: int) -> DataError:
             f"The model to adapt has learnt from {seen} of these {len(dataset)}, or from their "
             "files or groups. Label others."
         )
+    elif dataset.has_parts and (dataset.groups is None or not file_codes(dataset.images).any()):
+        cause = "A file's objects, tiles and scenes stay together, so label some in more files."
     elif dataset.groups is not None:
         cause = (
             f"These {len(dataset)} are from too few groups ({dataset.group_count}, from "
             f"{dataset.grouping}). Add groups, or pass --groups none to be judged within them."
         )
-    elif dataset.has_parts:
-        cause = "A file's objects and scenes stay together, so label some in more files."
     else:
         cause = f"There are {len(dataset)} in all. Label more: 30 is a good start."
     return DataError(

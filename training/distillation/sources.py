@@ -45,7 +45,7 @@ def list_sources(
         if isinstance(given[0], str | os.PathLike):
             raise DataError("A folder or table brings its own labels, so leave `labels` out.")
         sources.append(_paired(others.pop(0), labels, model, hints))
-    sources += [_as_it_comes(data, model, hints) for data in others]
+    sources += [source for data in others for source in _as_it_comes(data, model, hints)]
     if files:
         sources.append(_unlabelled(list_unlabelled(list(map(Path, files)), hints=hints)))
     if hints.label_column and not any(any(source.dataset.labels) for source in sources):
@@ -66,7 +66,7 @@ def _paired(data: Data, labels: Iterable[object], model: Manifest, hints: Hints)
     return Source(replace(listed, labels=_spelt(names, model)), [False] * len(names))
 
 
-def _as_it_comes(data: Data, model: Manifest, hints: Hints) -> Source:
+def _as_it_comes(data: Data, model: Manifest, hints: Hints) -> list[Source]:
     """List all that `predict` would score, with the labels that `train` would find."""
     everything = list_given(data, channels=model.preprocessing.channels, hints=hints)
     try:
@@ -75,10 +75,10 @@ def _as_it_comes(data: Data, model: Manifest, hints: Hints) -> Source:
         elif is_frame(data):
             name, labelled = "The table", list_label_table(read_frame(data), hints)
         else:
-            return _unlabelled(everything)
+            return [_unlabelled(everything)]
     except DataError as error:
         is_table = bool(everything.columns)  # Of a plain folder, nobody expects labels.
-        return _unlabelled(everything.noting(*[f"Taken as unlabelled: {error}"] * is_table))
+        return [_unlabelled(everything.noting(*[f"Taken as unlabelled: {error}"] * is_table))]
 
     classes = set(map(loose, model.classes))
     strange = sorted({label for label in labelled.labels if loose(label) not in classes})
@@ -100,10 +100,15 @@ def _as_it_comes(data: Data, model: Manifest, hints: Hints) -> Source:
             tested = set(map(_identity, take_part(name, labelled, "test").images))
     identities = list(map(_identity, everything.images))
     marked = zip(identities, _unlabelled(everything).tested, strict=True)
-    return Source(
+    whole = Source(
         replace(everything, labels=[known.get(each, NO_LABEL) for each in identities]),
         [is_marked or each in tested for each, is_marked in marked],
     )
+    # The tiles of a slide's annotations need not lie on the grid by which it is scored.
+    listed = set(identities)
+    rows = [n for n, s in enumerate(labelled.images) if s.tile and _identity(s) not in listed]
+    drawn = replace(labelled, labels=names, notes=()).take(rows)
+    return [whole, *[Source(drawn, [_identity(s) in tested for s in drawn.images])] * bool(rows)]
 
 
 def _unlabelled(listed: Dataset) -> Source:

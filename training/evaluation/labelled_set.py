@@ -20,6 +20,7 @@ from ...inputs.grouping.copies import codes_of, joined
 from ...inputs.grouping.fingerprints import recognise
 from ...inputs.grouping.likeness import Likeness
 from ...inputs.grouping.origins import file_codes
+from ...inputs.grouping.whole_slides import on_known_slides
 from ...inputs.spelling import loose, tidy
 from ...models.ensemble import Ensemble
 from ...models.groups import conclude_groups
@@ -144,6 +145,7 @@ def score_unseen(
 def trained_on(found: Inspection, digests: str) -> NDArray[np.bool_]:
     """Mark a model's training images, their copies, and the rest of their files."""
     known = recognise([facts.likeness for facts in found.facts], digests)
+    known |= on_known_slides(found.dataset.images, digests)
     if cuts := {row: facts.cut for row, facts in enumerate(found.facts) if facts.cut}:
         known[list(cuts)] |= recognise(list(cuts.values()), digests)
     files = file_codes(found.dataset.images)

@@ -6,6 +6,7 @@ from pathlib import Path
 from ...inputs.datasets.given import Data, Where
 from ...inputs.datasets.hints import Hints
 from ...inputs.grouping.fingerprints import fingerprints_of
+from ...inputs.grouping.whole_slides import slide_likenesses
 from ...models.cutoff import Cutoff
 from ...models.ensemble import Ensemble
 from ...models.manifest import Manifest
@@ -72,6 +73,11 @@ def set_cutoff(
         raise RecipeError("Give --positive, and --sensitivity or --specificity.")
     aim, plain = among(aim, model.classes), _undecided(model.manifest)
     dataset = list_labelled(plain, data, labels, groups, Hints.of(arguments))
+    if plain.bags and dataset.grouping == "none":
+        raise RecipeError(
+            "This model answers for a patient or slide, so its cut-off is set on those. Name them "
+            "with --groups, in place of `none`."
+        )
     require_cases(aim, dataset.labels, "images")
     graphs = {name: file for name, file in model.whole_graphs().items() if name in plain.files}
     scorer = Ensemble(plain, graphs, model.device, bool(model.int8))
@@ -80,7 +86,8 @@ def set_cutoff(
     cutoff, labelled = fit_cutoff(aim, tested.labelled)
     tested = tested.saying(labelled, _REFITTED)
     metrics = tested.metrics(plain.model_copy(update={"cutoff": cutoff}))
-    manifest = _decided(plain, cutoff, metrics, fingerprints_of(tested.likenesses))
+    seen = [*tested.likenesses, *slide_likenesses(labelled.images).values()]
+    manifest = _decided(plain, cutoff, metrics, fingerprints_of(seen))
     write_model(manifest, graphs, Path(output))
     changed = Ensemble.load(output, device=model.device, int8=bool(model.int8), lazy=True)
     if report is not None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from ...inputs.datasets.hints import NO_HINTS, Hints
 from ...inputs.grouping.candidates import hash_option
 from ...inputs.grouping.fingerprints import fingerprints_of
+from ...inputs.grouping.whole_slides import slide_likenesses
 from ...models.ensemble import Ensemble
 from ...models.extraction import Extracted, extract_all
 from ...models.local_paths import numbered
@@ -161,7 +162,8 @@ def _record(fitted: FittedEnsemble, runtime: Runtime, hints: Hints) -> Training:
         label_column=hints.label_column or hints.precedent.label_column,
         channels=hints.channels or hints.precedent.channels,
         digests=fingerprints_of(
-            likenesses, beside=(first.training.digests if first else None) or ""
+            [*likenesses, *slide_likenesses(dataset.images).values()],
+            beside=(first.training.digests if first else None) or "",
         ),
         two_rounds=bool(data.pretraining),
         held_out=fitted.metrics.for_manifest(voters, picked, fitted.novelty.false_alarms),

@@ -33,7 +33,8 @@ def export_network(module: nn.Module, path: Path, *, sample: NDArray[np.float32]
     """
     module = copy.deepcopy(module).to("cpu", torch.float32).eval().requires_grad_(False)
     module.to(memory_format=torch.contiguous_format)
-    # A black tile shows whether the guards against dividing by zero came through.
+    # A black tile shows whether the guards against dividing by zero came through. Its values are
+    # not compared: it can lie so far from the data that a tuned network blows rounding up.
     batches = np.concatenate([sample, np.zeros_like(sample[:1])]), sample[:1]
     inputs = [np.array(batch, np.float32, order="C") for batch in batches]
     expected = [_named(module(torch.from_numpy(tiles))) for tiles in inputs]
@@ -51,7 +52,10 @@ def export_network(module: nn.Module, path: Path, *, sample: NDArray[np.float32]
         for tiles, outputs in zip(inputs, expected, strict=True):
             for name, values in outputs.items():
                 found = graph.run({"tiles": tiles}, name)
-                require_agreement(found, values, path.name, tolerance=_TOLERANCE)
+                if not np.isfinite(found).all():
+                    raise ModelError(f"The export of {path.name} gives values that are not finite.")
+                real = slice(len(sample))
+                require_agreement(found[real], values[real], path.name, tolerance=_TOLERANCE)
         del graph  # Windows moves no file that is mapped.
         for file in sorted(draft.parent.iterdir(), key=draft.__eq__):  # The graph comes last.
             file.replace(path.with_name(file.name))

@@ -10,6 +10,7 @@ import shapely
 from distributed import LocalCluster
 from PIL import Image, ImageColor
 
+from bioensemble.inputs.datasets.hints import Hints
 from bioensemble.inputs.images.objects import Box, Tile
 from bioensemble.models import Ensemble, Prediction, slide_picture
 from bioensemble.models.areas import Areas
@@ -17,7 +18,9 @@ from bioensemble.models.batch import scoring
 from bioensemble.models.batch.journal import Journal
 from bioensemble.models.batch.regions import draft_regions
 from bioensemble.models.pictures import class_colours
+from bioensemble.system.errors import DataError
 from bioensemble.training import train
+from bioensemble.training.distillation.sources import list_sources
 from bioensemble.training.evaluation.evaluate import evaluate
 
 from ...slides import (
@@ -25,7 +28,10 @@ from ...slides import (
     annotated_slides,
     cells_of,
     damage,
+    feature,
     picture,
+    ring,
+    write_features,
     write_ome,
     write_svs,
 )
@@ -101,11 +107,11 @@ def test_regions_cover_the_areas_and_are_never_trained_on(model, run, tmp_path):
     assert run("predict", model, "new.svs", "-o", "new.geojson")[0] == 0
     (row,) = rows_of("new-scores-groups.csv")
     covered = Counter()
-    for feature in json.loads((tmp_path / "new.geojson").read_text())["features"]:
-        shape = shapely.geometry.shape(feature["geometry"])
+    for region in json.loads((tmp_path / "new.geojson").read_text())["features"]:
+        shape = shapely.geometry.shape(region["geometry"])
         assert shape.is_valid
-        assert feature["properties"]["objectType"] == "annotation"
-        covered[feature["properties"]["classification"]["name"]] += shape.area / 1e6
+        assert region["properties"]["objectType"] == "annotation"
+        covered[region["properties"]["classification"]["name"]] += shape.area / 1e6
     for name, column in [("fine", "area_fine"), ("rough", "area_rough"), ("Novel*", "novel_area")]:
         assert covered[name] == pytest.approx(float(row[column]))
     assert "holds a model's predictions" in run("check", "new.svs")[1]
@@ -246,3 +252,29 @@ def test_without_the_extra_the_message_names_it(model, run, monkeypatch, tmp_pat
         assert status
         assert 'pip install "bioensemble[slides]"' in said
     assert run("predict", model, "a.ome.tif")[0] == 0
+
+
+def test_a_training_slide_is_known_wherever_its_tiles_are_cut(model, tmp_path):
+    shutil.copy(model.parent / "known" / "scan0.svs", "copy.svs")
+    regions = feature("fine", ring(80, 80, 320, 256)), feature("rough", ring(336, 80, 576, 192))
+    write_features(tmp_path / "copy.geojson", *regions)
+    (tmp_path / "t.csv").write_text("path\ncopy.svs")
+    with pytest.raises(DataError, match="was trained on these images"):
+        evaluate(model, "t.csv", "out")
+
+
+def test_a_labelled_slide_without_tissue_is_counted_as_failed(model, tmp_path):
+    for name, plan in {"fine/a": ["....", ".FF.", "...."], "rough/bare": ["...."] * 3}.items():
+        (tmp_path / "test" / name).parent.mkdir(parents=True)
+        write_svs(tmp_path / "test" / f"{name}.svs", picture(plan, seed=20))
+    metrics = evaluate(model, "test", "out", tiles=True)
+    assert (metrics.images, metrics.failed) == (2, 1)
+
+
+def test_a_student_gets_the_labels_of_annotations_off_the_grid(model, tmp_path):
+    regions = feature("fine", ring(80, 80, 320, 256)), feature("rough", ring(336, 80, 576, 192))
+    write_features(annotated_slides(tmp_path / "more", 1) / "scan0.geojson", *regions)
+    manifest = Ensemble.load(model).manifest
+    hints = manifest.suiting(Hints())
+    grid, drawn = (s.dataset.labels for s in list_sources(["more"], None, manifest, hints))
+    assert (set(grid), set(drawn)) == ({""}, {"fine", "rough"})

@@ -11,6 +11,11 @@ from bioensemble.models.batch.totals import Totals
 from bioensemble.models.explanation import explain
 from bioensemble.models.prediction import Prediction
 from bioensemble.system.errors import BioensembleError, DataError
+from bioensemble.training.graphs.scaling import Scaling, ScalingRule
+from bioensemble.training.members.svm.designs import Block
+from bioensemble.training.members.svm.heads import Machine
+from bioensemble.training.members.svm.solver import Svm
+from bioensemble.training.members.svm.transfer import adapt_head
 
 RELEASED = Path(__file__).parents[2] / "models/released/format-2"
 CLASSES = {"fine": 0, "medium": 0, "rough": 0}
@@ -190,3 +195,17 @@ def test_a_run_that_is_mostly_novel_points_to_adapting(novel, points):
     for number in range(20):
         totals.add(Prediction("", "a", 1.0, {"a": 1.0}, novel=number < novel))
     assert any("--adapt MODEL" in line for line in totals.summarise(["a"], 0.02)) == points
+
+
+def test_a_machine_that_suits_the_new_lab_as_it_is_stays_whatever_the_order_of_classes():
+    # Stripes, which the first machine knows and a smooth one of a few images cannot learn.
+    points = np.linspace(0, 10, 200, dtype=np.float32)[:, None]
+    wanted = np.eye(2)[points[:, 0].astype(int) % 2]
+    scaling = Scaling(False, np.zeros(1, np.float32), None, np.ones(1, np.float32))
+    scalings = [(Block(0, slice(0, 1), ScalingRule()), scaling)]
+    first = Machine(scalings, Svm(50, points, wanted, np.zeros(2)))
+    new = np.arange(10, dtype=np.float32)[:, None] + 0.5
+    targets = 1 - np.arange(10) % 2
+    head = adapt_head(first, np.array([1, 0]), 2, [new], targets, np.arange(10) % 5)
+    assert head.svm.scores(new).argmax(axis=1).tolist() == targets.tolist()
+    assert head.held_out.argmax(axis=1).tolist() == targets.tolist()

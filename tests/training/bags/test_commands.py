@@ -195,3 +195,9 @@ def test_slides_train_from_their_labels_and_the_map_marks_the_lesion(tmp_path, r
     features = json.loads((tmp_path / "map.geojson").read_text())["features"]
     (ring,) = (f["geometry"] for f in features if f["properties"].get("name") == "Deciding tile 1")
     assert np.min(ring["coordinates"][0], axis=0).tolist() == [192, 128]
+
+
+def test_a_cutoff_for_bags_is_never_set_on_tiles(root, tmp_path):
+    aim = {"positive": "red", "sensitivity": 0.8}
+    with pytest.raises(RecipeError, match="set on those"):
+        bioensemble.set_cutoff(root / "model", root / "new", tmp_path, groups="none", **aim)

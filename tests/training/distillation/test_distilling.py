@@ -126,8 +126,9 @@ def test_it_cuts_a_slide_into_its_teachers_tiles(student, root, textures, tmp_pa
     tissue = np.vstack([np.hstack(images[start : start + 4]) for start in (0, 4, 8)])
     slide = np.pad(tissue, [(48, 48), (48, 48), (0, 0)], constant_values=243)
     Image.fromarray(slide).save(tmp_path / "slide.png")
+    sizes = {"tiles": True, "pixel_size": 1, "tile_size": 48}
     ours, theirs = (
-        {p.object.box: p.label for p in model.predict(tmp_path / "slide.png", tiles=True)}
+        {p.object.box: p.label for p in model.predict(tmp_path / "slide.png", **sizes)}
         for model in (student, Ensemble.load(root / "teacher"))
     )
     assert ours.keys() == theirs.keys()

@@ -82,7 +82,7 @@ def test_a_large_graph_has_its_weights_beside_it_named_by_their_content(tmp_path
             lambda x: x * (1.01 if torch.compiler.is_exporting() else 1),
             "differs from its source by 0.23",
         ),
-        (lambda x: x[:, :3] if torch.compiler.is_exporting() else x, r"shape \(3, 3\), not"),
+        (lambda x: x[:, :3] if torch.compiler.is_exporting() else x, r"shape \(2, 3\), not"),
         (lambda x: x / x, "not finite"),
         (lambda x: torch.linalg.eigvalsh(x[:, :9].view(-1, 3, 3)), "cannot be exported"),
     ],

@@ -5,6 +5,7 @@ scaled onto them, and one least-squares machine is fitted to both. It is a Gauss
 a part that the labs share and a part of the new lab's own (Daumé 2007, arXiv:0907.1815).
 """
 
+import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,7 +15,7 @@ from scipy import linalg
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils.class_weight import compute_sample_weight
 
-from ....system.arrays import Features, Rows
+from ....system.arrays import Features, Rows, Scores
 from ...data.splits import ALWAYS_TRAIN
 from ...graphs.scaling import Scaling
 from .designs import Block
@@ -45,15 +46,37 @@ def adapt_head(
 ) -> SvmHead:
     """Fit on all new images, and also give each one's scores from a fit without its fold.
 
-    `places` has, for each class of the first machine, its number among the `classes`.
+    `places` has, for each class of the first machine, its number among the `classes`. Where the
+    labs are alike, a few images cannot better that machine, so it stays if it is right more often.
     """
-    examples = _Examples(first, places, classes)
+    examples, numbers = _Examples(first, places, classes), set(folds.tolist()) - {ALWAYS_TRAIN}
+    order = np.argsort(places)
+    svm = replace(first.svm, weights=first.svm.weights[:, order], offsets=first.svm.offsets[order])
+    unchanged = Machine(first.scalings, svm)
+
+    def scores(machine: Machine, fold: int) -> Scores:
+        return machine.svm.scores(machine.scaled([each[folds == fold] for each in features]))
+
+    def hits(machine: Machine, fold: int) -> int:
+        return int(np.sum(scores(machine, fold).argmax(axis=1) == targets[folds == fold]))
+
+    @functools.cache
+    def adapted(*without: int) -> Machine:
+        rest = np.flatnonzero(~np.isin(folds, without))
+        return examples.adapted(features, rest, targets[rest])
+
+    def chosen(*without: int) -> Machine:
+        others = numbers - set(without)
+        if len(places) == classes and len(others) > 1:
+            gains = (hits(adapted(*sorted([*without, n])), n) - hits(unchanged, n) for n in others)
+            if sum(gains) < 0:
+                return unchanged
+        return adapted(*without)
+
     held_out = np.full((len(targets), classes), np.nan)
-    for fold in np.setdiff1d(folds, [ALWAYS_TRAIN]):
-        rest = np.flatnonzero(folds != fold)
-        machine = examples.adapted(features, rest, targets[rest])
-        held_out[folds == fold] = machine.svm.scores(machine.scaled(features)[folds == fold])
-    machine = examples.adapted(features, np.arange(len(targets)), targets)
+    for fold in numbers:
+        held_out[folds == fold] = scores(chosen(fold), fold)
+    machine = chosen()
     return SvmHead(machine.scalings, machine.svm, held_out)
 
 
