@@ -47,7 +47,7 @@ def adapt_head(
     """Fit on all new images, and also give each one's scores from a fit without its fold.
 
     `places` has, for each class of the first machine, its number among the `classes`. Where the
-    labs are alike, a few images cannot better that machine, so it stays if it is right more often.
+    labs are alike, a few images cannot better that machine, so it stays if it does clearly better.
     """
     examples, numbers = _Examples(first, places, classes), set(folds.tolist()) - {ALWAYS_TRAIN}
     order = np.argsort(places)
@@ -57,8 +57,8 @@ def adapt_head(
     def scores(machine: Machine, fold: int) -> Scores:
         return machine.svm.scores(machine.scaled([each[folds == fold] for each in features]))
 
-    def hits(machine: Machine, fold: int) -> int:
-        return int(np.sum(scores(machine, fold).argmax(axis=1) == targets[folds == fold]))
+    def right(machine: Machine, fold: int) -> Rows:
+        return np.asarray(scores(machine, fold).argmax(axis=1) == targets[folds == fold], int)
 
     @functools.cache
     def adapted(*without: int) -> Machine:
@@ -67,9 +67,12 @@ def adapt_head(
 
     def chosen(*without: int) -> Machine:
         others = numbers - set(without)
-        if len(places) == classes and len(others) > 1:
-            gains = (hits(adapted(*sorted([*without, n])), n) - hits(unchanged, n) for n in others)
-            if sum(gains) < 0:
+        judged = set(targets[np.isin(folds, list(others))])
+        if len(places) == len(judged) == classes and len(others) > 1:
+            leads = np.concatenate(
+                [right(unchanged, n) - right(adapted(*sorted([*without, n])), n) for n in others]
+            )
+            if leads.sum() > np.sqrt(np.abs(leads).sum()):  # By more than a standard error.
                 return unchanged
         return adapted(*without)
 
