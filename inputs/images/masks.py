@@ -62,11 +62,6 @@ class Mask(ABC):
         return next((name for name in near if self.inside(name, pixel).any()), None)
 
 
-def objects_in(mask: Path | bytes) -> list[Object]:
-    """List a mask's objects, or raise an ImageError that names it."""
-    return [Object(name, box, mask) for name, box in read_mask(mask).boxes.items()]
-
-
 def outline_of(marked: Object) -> list[Ring]:
     """Give a closed ring around each piece of an object, or around its box if it has no mask.
 

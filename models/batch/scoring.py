@@ -22,7 +22,7 @@ from ..manifest import Manifest
 from ..prediction import Prediction
 from .journal import keeping_journal
 from .results import Results
-from .totals import Totals
+from .totals import Totals, seldom_found
 
 
 @dataclass
@@ -105,6 +105,7 @@ def score_files(
         *results.describe(),
         f"{noun} scored: {total.images}, in {results.table}",
         *total.summarise(manifest.classes, manifest.training.held_out.false_alarms, bags),
+        *seldom_found(manifest.training.held_out.per_class),
     ):
         progress.say(line)
     return total.images, total.failed

@@ -2,17 +2,28 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ...system.late import special
 from ..areas import Areas
 from ..cutoff import Cutoff
+from ..manifest import ClassRecall
 from ..prediction import DO_NOT_TRUST, Prediction, likeliest
 
 _LEAST_FALSE_ALARMS = 0.02
 """What training aims at. A small training set may show none by luck."""
 _FAR_MORE = 3
 _SIGNIFICANCE = 0.01
+_NAMED = 3
+
+
+def seldom_found(per_class: Mapping[str, ClassRecall]) -> Iterator[str]:
+    """Warn of the classes that the model missed more often than not, when it was tested."""
+    recalls = ((own.recall, name) for name, own in per_class.items() if own.recall is not None)
+    if weak := sorted(pair for pair in recalls if pair[0] < 0.5):
+        found = ", ".join(f"{100 * recall:.0f} % of {name}" for recall, name in weak[:_NAMED])
+        more = f", and under half of {len(weak) - _NAMED} more" * (len(weak) > _NAMED)
+        yield f"Warning: in its test, the model found only {found}{more}. Do not use those counts."
 
 
 class Totals:

@@ -9,11 +9,15 @@ import tifffile
 from PIL import Image
 from skimage.measure import grid_points_in_poly
 
-from bioensemble.inputs.images.masks import objects_in, outline_of, read_mask
+from bioensemble.inputs.images.masks import outline_of, read_mask
 from bioensemble.inputs.images.objects import Box, Object
 from bioensemble.system.errors import ImageError
 
 BOXES = [Box(2, 1, 6, 4), Box(10, 8, 20, 16)]
+
+
+def objects_in(mask):
+    return [Object(name, box, mask) for name, box in read_mask(mask).boxes.items()]
 
 
 def labelled(first, second, dtype=np.uint8):

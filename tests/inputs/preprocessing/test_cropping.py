@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from bioensemble.inputs.images.masks import objects_in
+from bioensemble.inputs.images.masks import read_mask
 from bioensemble.inputs.images.objects import Box, Object
 from bioensemble.inputs.images.reader import Sample
 from bioensemble.inputs.preprocessing.plan import Preprocessing
@@ -31,7 +31,8 @@ def squares(field, *sides):
 
 
 def masked(field, labels):
-    return [Sample("field", field, object=each) for each in objects_in(tiff(labels))]
+    boxes = read_mask(mask := tiff(labels)).boxes.items()
+    return [Sample("field", field, object=Object(name, box, mask)) for name, box in boxes]
 
 
 def plan(samples, labels=None):

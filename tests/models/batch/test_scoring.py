@@ -6,7 +6,8 @@ import pytest
 
 from bioensemble.models import Prediction
 from bioensemble.models.batch.scoring import score_files
-from bioensemble.models.batch.totals import Totals
+from bioensemble.models.batch.totals import Totals, seldom_found
+from bioensemble.models.manifest import ClassRecall
 from bioensemble.system.errors import OutputError
 from bioensemble.system.progress import Progress
 
@@ -139,3 +140,11 @@ def test_an_edit_during_the_run_costs_neither_itself_nor_the_answers(model_folde
     assert (wells / "out/s.csv").read_text() == "mine"
     assert [len(read(wells / "out" / n)) for n in ("new-s.csv", "new-s-groups.csv")] == [4, 1]
     assert not list(wells.glob("out/*.journal"))
+
+
+def test_a_run_warns_of_classes_that_were_mostly_missed():
+    recalls = {"a": 0.5, "b": 0.04, "unjudged": None}
+    found = {n: ClassRecall(images=25, recall=r, recall_interval=None) for n, r in recalls.items()}
+    (line,) = seldom_found(found)
+    assert "found only 4 % of b. " in line
+    assert not list(seldom_found({"a": found["a"]}))
