@@ -35,7 +35,7 @@ from .material import read_material
 from .sources import list_sources
 from .student import Student, suiting
 
-_TUNING = {"tune": "late", "learning_rate": 2e-3, "shown": 10_000}
+_TUNING = {"tune": "late", "learning_rate": 2e-3, "shown": 50_000}
 
 
 @library_call
