@@ -30,7 +30,7 @@ from PIL import Image, ImageOps
 
 import bioensemble
 from bioensemble.inputs.images.reader import as_samples
-from bioensemble.labelling.launch import server_for
+from bioensemble.labelling.launch import listening, server_for
 from bioensemble.labelling.learner import Learner
 from bioensemble.labelling.options import Options
 from bioensemble.labelling.preparing.features import Preparation
@@ -70,7 +70,7 @@ class Person:
 def seated(session: Session, truth: Callable[[str], str]) -> Iterator[Person]:
     """Serve a session in this process, where its learner can be tried on the test part."""
     server = server_for(session)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with listening(0) as listener:
         serving = threading.Thread(target=server.run, args=[[listener]])
         serving.start()
         try:

@@ -24,7 +24,7 @@ def label(
     options: Options, *, port: int | None, progress: Progress, show: Callable[[str], object]
 ) -> None:
     """Serve until interrupted. `show` gets the page's address."""
-    with _listening(port) as listener:
+    with listening(port) as listener:
         session = Session(options, progress)
         url = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
         with in_child(session.preparation()) as chunks, contextlib.suppress(KeyboardInterrupt):
@@ -51,7 +51,14 @@ def server_for(session: Session) -> uvicorn.Server:
     return uvicorn.Server(config)
 
 
-def _listening(port: int | None) -> socket.socket:
+def listening(port: int | None) -> socket.socket:
+    listener = _bound(port)
+    # Connections inherit it. Else each thumbnail waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _bound(port: int | None) -> socket.socket:
     if port is None:
         with contextlib.suppress(OSError):
             return socket.create_server((LOOPBACK, USUAL_PORT))

@@ -19,9 +19,9 @@ from .cutoff.fit import fit_cutoff
 from .data.splits import never_held_out
 from .data.training_data import TrainingData
 from .fusion.fit import CrossFitted, FusionFit, cross_fit
-from .fusion.stages import Flags
+from .fusion.stages import Flags, Step
 from .fusion.stand_ins import with_stand_ins
-from .fusion.steps import plan_steps
+from .fusion.steps import Trained, plan_steps
 from .members.base import FittedMember, Member
 from .metrics.caveats import split_lines
 from .metrics.predictions import LabelledPredictions
@@ -62,7 +62,8 @@ class FittedEnsemble:
     @property
     def extractors(self) -> list[CachedExtractor]:
         """Each once."""
-        used = [e for member in self.members.values() for e in member.extractors]
+        voters = *self.members.values(), *self.scouts.values()
+        used = [e for member in voters for e in member.extractors]
         return list({e.entry: e for e in (*used, *self.novelty_extractors)}.values())
 
 
@@ -138,17 +139,27 @@ def fit(
     scores = with_stand_ins(own_scores)
     fusion = FusionFit.fit(voters, scores, dataset.targets, dataset.units)
     members = {m: replace(trained[m], held_out=scores[m]) for m in fusion.recipe.members}
-    novelty, extractors, novel = fit_novelty(members, dataset.targets)
 
-    steps, scouts = (
-        plan_steps(fusion, members, extractors, data, runtime, budget.seconds_left)
-        if stop_early and not aim
-        else ([], {})
-    )
+    def staged(
+        lenders: Trained,
+    ) -> tuple[tuple[Novelty, list[CachedExtractor], Flags], list[Step], Trained, FusionFit]:
+        """`lenders` are the members whose extractors the mark and the first stage may use."""
+        marks = _, first, novel = fit_novelty(lenders, dataset.targets)
+        if aim or not stop_early:
+            return marks, [], {}, fusion
+        steps, scouts = plan_steps(
+            fusion, members, lenders, first, data, runtime, budget.seconds_left
+        )
+        own = {member: scout.held_out for member, scout in scouts.items()}
+        found = fusion.with_stages(steps, scores | own, dataset.targets, novel)
+        return (marks, steps, scouts, found) if found.stages else (marks, [], {}, found)
+
+    # A member that lost its vote may still have the cheapest network, which pays only in a stage.
+    marks, steps, scouts, with_stages = staged({m: trained[m] for m in voters.members})
+    if not steps and len(members) < len(trained):
+        marks, steps, scouts, with_stages = staged(members)
+    (novelty, extractors, novel), fusion = marks, with_stages
     scores |= {member: scout.held_out for member, scout in scouts.items()}
-    fusion = fusion.with_stages(steps, scores, dataset.targets, novel)
-    if not fusion.stages:
-        steps, scouts = [], {}
 
     crossed = cross_fit(voters, scores, dataset.targets, dataset.units, steps, novel)
     held_out = _as_if_new(crossed, {names[m]: s for m, s in own_scores.items()}, novel, data, names)

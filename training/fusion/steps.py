@@ -33,6 +33,7 @@ _NEXT_TO_NOTHING = 1.1
 def plan_steps(
     fusion: FusionFit,
     members: Trained,
+    lenders: Trained,
     first: Sequence[CachedExtractor],
     data: TrainingData,
     runtime: Runtime,
@@ -40,13 +41,14 @@ def plan_steps(
 ) -> tuple[list[Step], Trained]:
     """Give the steps from the cheapest up, and the scout if one was trained within `seconds`.
 
-    `first` are the extractors that run on every image. Next comes whichever member costs least
-    for its weight in the sum, which leaves the rest the least power to change the answer.
+    `first` are the extractors that run on every image, and the scout also takes the cheap ones of
+    `lenders`. Next comes whichever member costs least for its weight in the sum, which leaves the
+    rest the least power to change the answer.
     """
     if len(scored_by_all({m: trained.held_out for m, trained in members.items()})) < FEWEST_IMAGES:
         return [], {}
     costs = Costs(data)
-    whole, parts = costs.of(members.values(), first), _cheap_parts(members, first, costs)
+    whole, parts = costs.of(members.values(), first), _cheap_parts(lenders, first, costs)
     first = [*first, *parts.values()]
     if costs.of([], first) * _GROWTH > whole:
         return [], {}
