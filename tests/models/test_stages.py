@@ -64,6 +64,16 @@ def test_the_first_stage_is_a_scout_on_the_cheap_extractors(model):
     assert manifest.stages[0].stop_above >= manifest.review_below
 
 
+def test_a_member_that_lost_its_vote_still_serves_the_first_stage(known, images, tmp_path):
+    (tmp_path / "r.toml").write_text('members = ["joint:ltp+ahp", "hog"]\nprune = true')
+    options = {"labels": known[1], "recipe": tmp_path / "r.toml", "groups": "none"}
+    model = train(known[0], tmp_path / "model", **options)
+    assert list(model.manifest.training.left_out) == ["hog"]
+    assert [scout.name for scout in model.manifest.scouts] == ["joint:ltp+hog"]
+    labels = [p.label for p in model.predict(images[:12], members=False)]
+    assert labels == ["fine"] * 4 + ["medium"] * 4 + ["rough"] * 4
+
+
 def test_dear_extractors_run_only_on_images_that_go_on(model, folder, images, monkeypatch):
     runs, real = Counter(), Ahp.describe
     monkeypatch.setattr(Ahp, "describe", lambda self, p: runs.update(["ahp"]) or real(self, p))
