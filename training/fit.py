@@ -102,12 +102,16 @@ def fit(
     voters = recipe.rewrite(lambda member: member if member in trained else None)
     failed = {member: without_folders(why) for member, why in schedule.left_out.items()}
 
+    detectors: dict[tuple[Path, ...], Novelty] = {}
+
     def fit_novelty(
         members: Mapping[Member, FittedMember], kinds: Rows
     ) -> tuple[Novelty, list[CachedExtractor], Flags]:
         extractors = choose_novelty(data, [e for m in members.values() for e in m.extractors])
-        features = [table[:, :] for table in runtime.features.tables(extractors, data)]
-        novelty = Novelty.fit(features, kinds, data.folds)
+        if (entries := tuple(e.entry for e in extractors)) not in detectors:
+            features = [table[:, :] for table in runtime.features.tables(extractors, data)]
+            detectors[entries] = Novelty.fit(features, kinds, data.folds)
+        novelty = detectors[entries]
         unusual = list(map(data.preprocessing.is_unusual, dataset.facts))
         return novelty, extractors, novelty.marked | unusual
 
