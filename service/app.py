@@ -1,5 +1,6 @@
 """The BentoML service that `bentofile.yaml` names."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Any
@@ -76,6 +77,7 @@ class Classifier:
         model.warm_up()
         blas().limit(limits=1)  # For good, or a batch that ends would lift the next one's limit.
         self.scorer = api.state.scorer = Scorer(model, Monitor(model))
+        gc.freeze()  # Else each full search for garbage stops all requests for a tenth of a second.
 
     async def __is_alive__(self) -> bool:
         return self.scorer.healthy
