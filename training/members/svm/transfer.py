@@ -6,7 +6,7 @@ a part that the labs share and a part of the new lab's own (Daumé 2007, arXiv:0
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -52,35 +52,37 @@ def adapt_head(
     examples, numbers = _Examples(first, places, classes), set(folds.tolist()) - {ALWAYS_TRAIN}
     order = np.argsort(places)
     svm = replace(first.svm, weights=first.svm.weights[:, order], offsets=first.svm.offsets[order])
-    unchanged = Machine(first.scalings, svm)
+    as_it_is = svm.scores(first.scaled(features))
 
-    def scores(machine: Machine, fold: int) -> Scores:
-        return machine.svm.scores(machine.scaled([each[folds == fold] for each in features]))
-
-    def right(machine: Machine, fold: int) -> Rows:
-        return np.asarray(scores(machine, fold).argmax(axis=1) == targets[folds == fold], int)
-
-    @functools.cache
     def adapted(*without: int) -> Machine:
         rest = np.flatnonzero(~np.isin(folds, without))
         return examples.adapted(features, rest, targets[rest])
 
-    def chosen(*without: int) -> Machine:
-        others = numbers - set(without)
-        judged = set(targets[np.isin(folds, list(others))])
-        if len(places) == len(judged) == classes and len(others) > 1:
-            leads = np.concatenate(
-                [right(unchanged, n) - right(adapted(*sorted([*without, n])), n) for n in others]
-            )
-            if leads.sum() > np.sqrt(np.abs(leads).sum()):  # By more than a standard error.
-                return unchanged
-        return adapted(*without)
+    @functools.cache  # Of scores, since each machine holds a copy of the first lab's examples.
+    def held_out(*without: int) -> Scores:
+        machine, rows = adapted(*without), np.isin(folds, without)
+        scores = np.full((len(targets), classes), np.nan)
+        scores[rows] = machine.svm.scores(machine.scaled([each[rows] for each in features]))
+        return scores
 
-    held_out = np.full((len(targets), classes), np.nan)
-    for fold in numbers:
-        held_out[folds == fold] = scores(chosen(fold), fold)
-    machine = chosen()
-    return SvmHead(machine.scalings, machine.svm, held_out)
+    def by_fold(some: set[int], scores_for: Callable[[int], Scores]) -> Scores:
+        scores = np.full((len(targets), classes), np.nan)
+        for fold in some:
+            scores[folds == fold] = scores_for(fold)[folds == fold]
+        return scores
+
+    def stays(*without: int) -> bool:
+        others = numbers - set(without)
+        rows = np.isin(folds, list(others))
+        if not (len(places) == len(set(targets[rows])) == classes and len(others) > 1):
+            return False
+        changed = by_fold(others, lambda fold: held_out(*sorted([*without, fold])))
+        old, new = (each[rows].argmax(axis=1) == targets[rows] for each in (as_it_is, changed))
+        return bool(old.sum() - new.sum() > np.sqrt(np.sum(old != new)))  # A standard error.
+
+    machine = Machine(first.scalings, svm) if stays() else adapted()
+    scores = by_fold(numbers, lambda fold: as_it_is if stays(fold) else held_out(fold))
+    return SvmHead(machine.scalings, machine.svm, scores)
 
 
 class _Examples:
