@@ -191,6 +191,19 @@ def test_a_saved_model_gets_another_cutoff_from_new_images(screening, run, tmp_p
         bioensemble.set_cutoff(strict, screening / "known", strict)
 
 
+def test_a_new_cutoff_stores_no_name_of_a_patient_in_both_parts(screening, tmp_path):
+    files = sorted((screening / "new").rglob("*.png"))
+    rows = [
+        (file, file.parent.name, f"Smith{n % 10}", "train" if n % 7 == 0 else "test")
+        for n, file in enumerate(files)
+    ]
+    with (table := tmp_path / "table.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("path", "label", "patient", "split"), *rows])
+    model = bioensemble.set_cutoff(screening / "model", table, tmp_path / "model")
+    assert "Smith" not in (tmp_path / "model/manifest.json").read_text("utf-8")
+    assert any(line.endswith("figures: 10.") for line in model.manifest.training.held_out.warnings)
+
+
 def test_the_estimator_predicts_by_the_cutoff():
     images, labels = smears(30, 100, 0)
     y = np.array([label == "sick" for label in labels], int)

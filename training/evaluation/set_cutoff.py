@@ -81,7 +81,8 @@ def set_cutoff(
     require_cases(aim, dataset.labels, "images")
     graphs = {name: file for name, file in model.whole_graphs().items() if name in plain.files}
     scorer = Ensemble(plain, graphs, model.device, bool(model.int8))
-    tested = score_unseen(scorer, dataset, progress or SILENT, anonymous=anonymous)
+    # Its caveats are saved in the model, which may name no patient.
+    tested = score_unseen(scorer, dataset, progress or SILENT, anonymous=True)
 
     cutoff, labelled = fit_cutoff(aim, tested.labelled)
     tested = tested.saying(labelled, _REFITTED)
