@@ -20,22 +20,18 @@ from zarr.storage import LocalStore, MemoryStore
 
 from ..channel_names import true_names
 from ..chunks import chunked
-from ..errors import RefusalError, damaged, unsupported
+from ..errors import RefusalError, damaged
 from ..info import Decoder, ImageInfo, Level, Scene, names_side_picture
 from ..limits import MAX_VALUES
 from ..pixel_size import in_micrometres, stated_size
 from ..stacks import Pixels, flatten
 from . import unknown_format
+from .zarr_codecs import capped
 from .zarr_folders import MARKERS
 
 MAX_CHUNKS = 2**20
 MAX_MEMBER_BYTES = 2**30
 MAX_METADATA_BYTES = 2**24
-SAFE_CODECS = frozenset(
-    {"blosc", "zstd", "lz4", "zlib", "gzip", "bz2", "lzma", "delta", "shuffle", "bitround"}
-    | {"quantize", "fixedscaleoffset", "crc32", "crc32c", "adler32", "fletcher32"}
-)
-"""Format 2 may name any codec of numcodecs, and `pickle` would run the file's own code."""
 
 
 def open_folder(folder: Path, wanted: str | None) -> list[Scene]:
@@ -179,9 +175,9 @@ def _open_image(store: Store, path: str) -> Decoder:
         for lower in paths[1:]:
             with suppress(FileNotFoundError):  # A copy may lack its last levels.
                 found.append(zarr.open_array(store, path=lower, mode="r"))
-        return [_level(each, letters) for each in found if others(each) == others(array)]
+        return [_level(_checked(each), letters) for each in found if others(each) == others(array)]
 
-    return Decoder(info, lambda part: _read(array, letters, {}, part.stack), levels)
+    return Decoder(info, lambda part: _read(_checked(array), letters, {}, part.stack), levels)
 
 
 def _stack_of(array: "zarr.Array[Any]", letters: str) -> list[tuple[str, int]]:
@@ -192,7 +188,6 @@ def _read(
     array: "zarr.Array[Any]", letters: str, region: Mapping[str, slice], stack: str | None
 ) -> Pixels:
     def plane(index: tuple[int, ...]) -> Pixels:
-        _check_storage(array)
         positions, kept = iter(index), [axis for axis in letters if axis in "CYX"]
         at = (region.get(a, slice(None)) if a in kept else next(positions) for a in letters)
         block = np.asarray(array[tuple(at)])
@@ -202,7 +197,6 @@ def _read(
 
 
 def _level(array: "zarr.Array[Any]", letters: str) -> Level:
-    _check_storage(array)
     sizes, chunks = (dict(zip(letters, ns, strict=True)) for ns in (array.shape, array.chunks))
 
     def decode(row: int, column: int, stack: str | None) -> Pixels:
@@ -241,13 +235,10 @@ def _pixel_size(pyramid: dict[str, Any], axes: list[dict[str, Any]], letters: st
     return None
 
 
-def _check_storage(array: "zarr.Array[Any]") -> None:
+def _checked(array: "zarr.Array[Any]") -> "zarr.Array[Any]":
+    """Give the array to read from, unless it is stored in a way that is refused."""
     if array.dtype.kind not in "uif":
         raise RefusalError(f"has pixels of type {array.dtype}. Export real numbers.")
-    if array.metadata.zarr_format == 2:
-        codecs: list[Any] = [*array.filters, *array.compressors]
-        if others := {codec.codec_id for codec in codecs} - SAFE_CODECS:
-            raise unsupported(f"Zarr codec {min(others)}")
     chunks = math.prod(-(-n // side) for n, side in zip(array.shape, array.chunks, strict=True))
     in_shard = math.prod(array.shards or array.chunks) // math.prod(array.chunks)
     if math.prod(array.chunks) > MAX_VALUES or max(chunks, in_shard) > MAX_CHUNKS:
@@ -255,3 +246,4 @@ def _check_storage(array: "zarr.Array[Any]") -> None:
             f"is stored in chunks of {array.chunks}, past the limit of {MAX_CHUNKS:,} chunks of "
             f"{MAX_VALUES:,} values. Save it with a chunk for each plane."
         )
+    return capped(array)

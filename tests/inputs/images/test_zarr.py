@@ -1,7 +1,9 @@
 import json
 import shutil
+import tracemalloc
 from pathlib import Path
 
+import numcodecs
 import numpy as np
 import pytest
 import zarr
@@ -127,6 +129,47 @@ def test_a_header_is_judged_before_it_is_followed(changes, message):
     edit(image("a.zarr") / "0/.zarray", **changes)
     with pytest.raises(ImageError, match=message):
         Sample.of("a.zarr").read(stack="max")
+
+
+@pytest.mark.parametrize(
+    ("version", "name"),
+    [
+        *(("0.4", name) for name in ("blosc", "bz2", "gzip", "lz4", "lzma", "zlib", "zstd")),
+        *(("0.5", name) for name in ("blosc", "gzip", "zstd")),
+    ],
+)
+def test_a_chunk_inflates_no_further_than_its_shape_needs(version, name):
+    codec = numcodecs.get_codec({"id": name} | ({"preset": 0} if name == "lzma" else {}))
+    named = codec if version == "0.4" else getattr(zarr.codecs, f"{name.title()}Codec")()
+    sample = Sample.of(image("a.zarr", CZYX[0, 0], "yx", version, compressors=named))
+    assert_array_equal(sample.read()[..., 0], CZYX[0, 0], strict=True)
+    chunk = Path("a.zarr/0", "0.0" if version == "0.4" else "c/0/0")
+    chunk.write_bytes(codec.encode(bytes(2**24)))
+    assert peak_bytes_in_refusing(sample) < 2**22
+
+
+def test_a_chunk_in_a_shard_is_capped_too():
+    wide = np.ones((4096, 4096), np.uint8)
+    folder = image("a.zarr", wide, "yx", "0.5", chunks=wide.shape, shards=wide.shape)
+    header = folder / "0/zarr.json"
+    header.write_text(header.read_text().replace("4096", "16"))
+    assert peak_bytes_in_refusing(Sample.of(folder)) < 2**22
+
+
+def test_filters_may_widen_a_chunk():
+    filters = [numcodecs.Delta("u2", astype="i8"), numcodecs.CRC32()]
+    folder = image("a.zarr", plane := noise(256, 256, dtype=np.uint16), "yx", filters=filters)
+    assert_array_equal(Sample.of(folder).read()[..., 0], plane, strict=True)
+
+
+def peak_bytes_in_refusing(sample):
+    tracemalloc.start()
+    try:
+        with pytest.raises(ImageError, match="is damaged"):
+            sample.read()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def test_metadata_never_leads_out_of_the_folder(tmp_path):

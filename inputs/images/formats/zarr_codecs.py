@@ -1,0 +1,97 @@
+"""The codecs that a Zarr array may name, with a cap on what each chunk inflates to.
+
+zarr's own inflate whatever a chunk holds, and compare it with the header only afterwards.
+"""
+
+import asyncio
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import imagecodecs
+import numcodecs.abc  # type: ignore[import-untyped]
+import zarr
+from zarr.abc.codec import BytesBytesCodec
+from zarr.codecs import ShardingCodec
+from zarr.core.array_spec import ArraySpec
+from zarr.core.buffer import Buffer
+
+from ..errors import unsupported
+
+_COMPRESSIONS: dict[str, Callable[..., Any]] = {
+    "blosc": imagecodecs.blosc_decode,
+    "bz2": imagecodecs.bz2_decode,
+    "gzip": imagecodecs.gzip_decode,
+    "lz4": functools.partial(imagecodecs.lz4_decode, header=True),
+    "lzma": imagecodecs.lzma_decode,
+    "zlib": imagecodecs.zlib_decode,
+    "zstd": imagecodecs.zstd_decode,
+}
+_OTHERS = frozenset(
+    {"bytes", "transpose", "delta", "shuffle", "bitround", "quantize", "fixedscaleoffset"}
+    | {"crc32", "crc32c", "adler32", "fletcher32"}
+)
+"""An array may name any codec of numcodecs, and `pickle` would run the file's own code."""
+_WIDEST_VALUE = 8
+"""In bytes. A filter may store values in a wider type than the array's."""
+_SPARE_BYTES = 2**16
+"""For checksums, and the headers of other codecs."""
+
+
+def capped(array: "zarr.Array[Any]") -> "zarr.Array[Any]":
+    """Give the same array, on which a chunk that outgrows its stated shape fails as damaged."""
+    most = math.prod(array.chunks) * _WIDEST_VALUE + _SPARE_BYTES
+
+    def swapped(codec: Any, name: str, stand_in: Callable[[Callable[[Any], Any]], Any]) -> Any:
+        if name in _COMPRESSIONS:
+            return stand_in(functools.partial(_COMPRESSIONS[name], out=most))
+        if name not in _OTHERS:
+            raise unsupported(f"Zarr codec {name}")
+        return codec
+
+    def in_format_2(codec: Any) -> Any:
+        return swapped(codec, codec.codec_id, _InFormat2)
+
+    def in_format_3(codec: Any) -> Any:
+        if isinstance(codec, ShardingCodec):
+            inner, index = (map(in_format_3, own) for own in (codec.codecs, codec.index_codecs))
+            return replace(codec, codecs=tuple(inner), index_codecs=tuple(index))
+        return swapped(codec, codec.to_dict()["name"].removeprefix("numcodecs."), _InFormat3)
+
+    stated: Any = array.metadata
+    if stated.zarr_format == 2:
+        metadata = replace(
+            stated,
+            compressor=stated.compressor and in_format_2(stated.compressor),
+            filters=stated.filters and tuple(map(in_format_2, stated.filters)),
+        )
+    else:
+        metadata = replace(stated, codecs=tuple(map(in_format_3, stated.codecs)))
+    return zarr.Array(zarr.AsyncArray(metadata, array.store_path))
+
+
+@dataclass(frozen=True)
+class _InFormat2(numcodecs.abc.Codec):  # type: ignore[misc]
+    codec_id: ClassVar[str] = "capped"
+    inflate: Callable[[Any], Any]
+
+    def decode(self, buf: Any, out: None = None) -> Any:
+        return self.inflate(buf)
+
+    def encode(self, buf: Any) -> Any:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class _InFormat3(BytesBytesCodec):
+    is_fixed_size = False
+    inflate: Callable[[Any], Any]
+
+    async def _decode_single(self, chunk_data: Buffer, chunk_spec: ArraySpec) -> Buffer:
+        inflated = await asyncio.to_thread(self.inflate, chunk_data.as_numpy_array())
+        return chunk_spec.prototype.buffer.from_bytes(inflated)
+
+    def compute_encoded_size(self, input_byte_length: int, chunk_spec: ArraySpec) -> int:
+        raise NotImplementedError
