@@ -5,7 +5,9 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import PurePosixPath
 
-from ...system.errors import DataError
+from ...system.errors import DataError, EmptyFieldError, ImageError
+from ..images.fields import title_of
+from ..images.reader import Sample
 from ..spelling import is_gap, loose, tidy
 from .annotation_files import COLUMN, annotation_column, find_annotations
 from .boxes import plain_names
@@ -18,7 +20,13 @@ from .headers import LABEL_COLUMNS
 from .hints import NO_HINTS, Hints
 from .label_column import find_label_column
 from .locating import Locator
-from .predicted import PREDICTED, is_predicted, known_classes, without_predictions
+from .predicted import (
+    PREDICTED,
+    is_predicted,
+    known_classes,
+    rows_without_objects,
+    without_predictions,
+)
 from .table_samples import list_samples
 from .tables import Table
 from .train_test import role_of
@@ -33,9 +41,12 @@ def list_table(table: Table, hints: Hints = NO_HINTS) -> Dataset:
     # The user's ids come through into the scores, which can then be joined to their other tables.
     ids = {*files.paths.columns} - {"path"} if files.paths else set()
     listed = _listed(table, files, locator, without=files.columns - ids)
-    if is_predicted(table.columns):
-        return replace(listed, columns=without_predictions(listed.columns))
-    return listed
+    if not is_predicted(table.columns):
+        return listed
+    images = list(listed.images)
+    for row, failed in rows_without_objects(table.columns).items():
+        images[row] = _without_objects(images[row], failed=failed)
+    return replace(listed, images=tuple(images), columns=without_predictions(listed.columns))
 
 
 def list_label_table(whole: Table, hints: Hints = NO_HINTS) -> Dataset:
@@ -96,6 +107,15 @@ def _list_annotated(table: Table, files: FileColumns, hints: Hints) -> Dataset |
     columns = {**listed.columns, COLUMN: own}
     dataset = replace(listed, labels=tuple(map(tidy, labels)), columns=columns)
     return gather(_divided(dataset, table), hints, guessed_labels=_is_guessed(label, hints))
+
+
+def _without_objects(field: Sample, *, failed: bool) -> Sample:
+    """Scored again, an empty field is still no failure, and a failed one is not counted as zero."""
+    name = title_of(field)
+    if failed:
+        fault = f"{name} failed before, so its row marks no object. Score the image itself."
+        return replace(field, content=ImageError(fault))
+    return replace(field, content=EmptyFieldError(f"{name} has no objects in the table."))
 
 
 def _is_guessed(column: str | None, hints: Hints) -> bool:

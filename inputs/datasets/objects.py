@@ -146,11 +146,12 @@ class _Listing:
             if name := mask.at(x, y):
                 return [name]
             raise _NothingThereError(f"{title_of(field)} has no object at x {x}, y {y} in {file}.")
+        name = object_name(self.ids[row]) if self.ids else ""
+        if is_gap(name) and not mask.boxes:
+            raise EmptyFieldError(f"{title_of(field)} has no objects: {file} is empty.")
         if not self.ids:
-            if not mask.boxes:
-                raise EmptyFieldError(f"{title_of(field)} has no objects: {file} is empty.")
             return list(mask.boxes)
-        if is_gap(name := object_name(self.ids[row])):
+        if is_gap(name):
             raise _NothingThereError(f"{title_of(field)} has a row that names no object.")
         if name not in mask.boxes:
             raise ImageError(

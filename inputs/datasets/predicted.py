@@ -39,6 +39,21 @@ def is_predicted(columns: Columns) -> bool:
     return sum([confident, flagged, "" in cells.get("error", ()), bool(classes)]) > 1
 
 
+def rows_without_objects(columns: Columns) -> dict[int, bool]:
+    """Number the rows that stand for a field or slide which gave no object, and tell if it failed.
+
+    Only the mark for review tells one that failed from one that was empty.
+    """
+    if not {"object", "error", "review"} <= set(columns):
+        return {}
+    places = [columns[name] for name in ("object", "xmin", "mask") if name in columns]
+    return {
+        row: _is_set(columns["review"][row])
+        for row, error in enumerate(columns["error"])
+        if error and not any(cells[row] for cells in places)
+    }
+
+
 def repeats_scores(
     columns: Columns, confidences: Sequence[float | None], reviews: Sequence[bool]
 ) -> bool:
@@ -49,10 +64,14 @@ def repeats_scores(
         counts = sorted(Counter(cells.get(name, ())).values())
         return sum(counts[:-1]) >= _TELLING_ROWS and all(agree)
 
-    flags = (bool(re.fullmatch(f"{_TRUE}|1", loose(cell))) for cell in cells.get("review", ()))
+    flags = map(_is_set, cells.get("review", ()))
     return repeats("review", map(operator.eq, flags, reviews)) or repeats(
         "confidence", map(_is_rounded, cells.get("confidence", ()), confidences)
     )
+
+
+def _is_set(flag: str) -> bool:
+    return bool(re.fullmatch(f"{_TRUE}|1", loose(flag)))
 
 
 def _is_rounded(cell: str, probability: float | None) -> bool:

@@ -13,7 +13,7 @@ from bioensemble.inputs.datasets.hints import Hints
 from bioensemble.inputs.datasets.objects import with_objects
 from bioensemble.inputs.datasets.unlabelled import list_unlabelled
 from bioensemble.inputs.images.reader import Sample
-from bioensemble.system.errors import DataError
+from bioensemble.system.errors import DataError, EmptyFieldError
 
 BOXES = [(2, 4, 8, 12), (20, 10, 30, 14)]
 MASKS = Hints(masks=Path("masks"))
@@ -182,6 +182,33 @@ def test_each_field_with_a_fault_gets_one_answer():
         assert part in answer
     with pytest.raises(DataError, match="holds a mask for no image"):
         list_unlabelled([Path("images/d.png")], hints=MASKS)
+
+
+@pytest.mark.parametrize(
+    ("columns", "scored", "empty", "hints"),
+    [
+        ("object,mask", "3,masks/1.png", ",", Hints()),
+        ("object,mask", "3,masks/1.png", ",", MASKS),
+        ("object,mask", "3,masks/1.png", ",masks/2.png", Hints()),
+        ("object,xmin,ymin,xmax,ymax", "3,2,4,8,12", ",,,,", Hints()),
+    ],
+)
+def test_in_scores_that_are_given_back_an_empty_field_is_empty_and_a_failed_one_fails(
+    columns, scored, empty, hints
+):
+    fields("1.png", "2.png", "3.png")
+    mask("masks/1.png")
+    mask("masks/2.png", [])
+    source = table(
+        f"confidence,review,novel,error,{columns}",
+        f"1.png,a,0.9,false,false,,{scored}",
+        f"2.png,,,false,false,It is empty.,{empty}",
+        f"3.png,,,true,false,It has no mask.,{',' * columns.count(',')}",
+    )
+    listed = list_unlabelled([source], hints=hints)
+    assert answers(listed)[0] == "3"
+    assert [isinstance(s.content, EmptyFieldError) for s in listed.images] == [False, True, False]
+    assert "3.png failed before" in answers(listed)[2]
 
 
 def test_a_mask_column_gives_objects_only_if_the_masks_are_the_images_own():
