@@ -32,8 +32,8 @@ class Accuracy(Schema):
 
 
 def measure(evidence: Evidence) -> Accuracy:
-    if evidence.pool.in_one_group:
-        return Accuracy(notes=("Everything is from one file or group, so none can be kept apart.",))
+    if source := evidence.pool.lone_source:
+        return Accuracy(notes=(f"It cannot be measured on samples from one {source}.",))
     rows, notes = _judged(evidence)
     if len(rows) < FEWEST_JUDGED or not evidence.learner.has_learnt:
         return Accuracy(notes=("It will be measured on a random sample.", *notes))

@@ -11,6 +11,7 @@ import numpy as np
 from ..inputs.datasets.dataset import Dataset, counted
 from ..inputs.datasets.groups import columns_named, find_column
 from ..inputs.datasets.unlabelled import list_unlabelled
+from ..inputs.grouping.copies import codes_of, joined
 from ..inputs.grouping.origins import file_codes
 from ..inputs.images.fields import field_of, title_of
 from ..inputs.images.objects import Marker
@@ -50,10 +51,11 @@ class Pool:
         self.marker: Marker | None = part.object.marker if part and part.object else None
         self.noun = "image" if part is None else "tile" if part.tile else "object"
         self.has_scenes = any(sample.scene for sample in self.samples)
-        self.in_one_group = len(set(listed.groups or file_codes(self.samples))) < 2
+        self.lone_source = _lone_source(listed)
+        """What all the samples are from, if no split could hold any of them out."""
 
         drawn = sorted(range(len(self)), key=lambda row: lots[row][:4])
-        count = 0 if self.in_one_group else min(int(_RESERVED_SHARE * len(self)), MOST_RESERVED)
+        count = 0 if self.lone_source else min(int(_RESERVED_SHARE * len(self)), MOST_RESERVED)
         self.reserved = drawn[:count]
         """For the random sample, in the order in which it is drawn. They are set aside before any
         is chosen to learn from: what is left once the hard ones are taken would be too easy."""
@@ -99,6 +101,13 @@ def _with_group_column(listed: Dataset) -> Dataset:
     name = "group_from_path" if find_column(listed.columns, "group") else "group"
     columns = {n: cells for n, cells in listed.columns.items() if loose(n) != name}
     return replace(listed, columns={**columns, name: listed.groups}, groups_option=name)
+
+
+def _lone_source(listed: Dataset) -> str | None:
+    files = file_codes(listed.images)
+    if not files.any():
+        return "slide" if listed.images[0].tile else "file"
+    return "group" if listed.groups and not joined(codes_of(listed.groups), files).any() else None
 
 
 def _usable(listed: Dataset) -> tuple[Dataset, list[Place]]:

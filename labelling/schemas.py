@@ -100,6 +100,8 @@ class State(Schema):
     first_fault: str | None
     trouble: str | None
     """Why the preparation has stopped."""
+    warning: str | None
+    """Why these samples alone cannot be trained on."""
     offer: OfferState | None
     command: str
 

@@ -56,6 +56,16 @@ class Session:
         if elsewhere := sum(self.store.read().elsewhere.values()):
             rows = counted(elsewhere, "row")
             progress.say(f"Kept, but not learnt from: {rows} of {options.output} for other images.")
+        if self._warning:
+            progress.say(f"Warning: {self._warning}")
+
+    @property
+    def _warning(self) -> str | None:
+        source = self.pool.lone_source
+        return source and (
+            f"All of this is from one {source}, but training needs labels from two or more, so "
+            "that one can be held out. Start the command again with more: your labels are kept."
+        )
 
     @property
     def _table_hints(self) -> Hints:
@@ -138,6 +148,7 @@ class Session:
             unusable=len(prepared.faults),
             first_fault=next(iter(prepared.faults.values()), None),
             trouble=self._trouble,
+            warning=self._warning,
             offer=OfferState(source=offer.source, classes=tuple(offer.classes))
             if offer and not counts
             else None,

@@ -18,6 +18,7 @@ export function drawAmounts() {
   if (prepared) $("#preparing progress").value = prepared / total;
   const faults = unusable && `${number(unusable)} cannot be used. ${state.first_fault}`;
   show("#faults", trouble ? `Preparing has stopped, so guesses are lacking. ${trouble}` : faults);
+  show("#warning", state.warning);
   $("#train").hidden = state.classes.filter(({ count }) => count).length < 2;
   if ($("#train code").textContent !== state.command) $("#train code").textContent = state.command;
 }

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...inputs.grouping.fingerprints import recognise
+from ...inputs.grouping.whole_slides import on_known_slides
 from ...inputs.images.reader import Sample
 from ...inputs.preprocessing.plan import Preprocessing
 from ...inputs.preprocessing.survey import ImageFacts
@@ -86,6 +87,7 @@ class Preparation:
     ) -> Iterator[Chunk]:
         space: Space | None = None
         held: dict[int, Sequence[Features]] = {}
+        judge = _Judge(model, self.samples) if model else None
         for some in _growing(self.order):
             surveyed = survey_suiting([self.samples[row] for row in some], data.preprocessing)
             found = dict(zip(some, surveyed, strict=True))
@@ -96,7 +98,7 @@ class Preparation:
                 continue
             tables = runtime.features.tables(extractors, data, self._checked(facts))
             rows, features = list(facts), [table[:, :] for table in tables]
-            opinions = _opinions(model, facts, features) if model else {}
+            opinions = judge.opinions(facts, features) if judge else {}
             afresh = len(held) < _SPACE_SAMPLES
             if afresh or space is None:
                 held |= zip(rows, zip(*features, strict=True), strict=True)
@@ -152,18 +154,27 @@ def _layout(extractor: CachedExtractor, width: int) -> Layout:
     return extractor.layout if isinstance(extractor, FixedExtractor) else Layout([width])
 
 
-def _opinions(
-    model: Ensemble, facts: dict[int, ImageFacts], features: Sequence[Features]
-) -> dict[int, Opinion]:
-    manifest = model.manifest
-    images = [
-        Extracted(its.name, [f[n, None] for f in features], manifest.preprocessing.is_unusual(its))
-        for n, its in enumerate(facts.values())
-    ]
-    known = recognise([its.likeness for its in facts.values()], manifest.training.digests or "")
-    return {
-        row: Opinion(
-            np.array(list(said.probabilities.values()), np.float32), said.novel, bool(seen)
-        )
-        for row, said, seen in zip(facts, model.conclude(images), known, strict=True)
-    }
+class _Judge:
+    """The model that the work starts from."""
+
+    def __init__(self, model: Ensemble, samples: Sequence[Sample]) -> None:
+        self._model, self._digests = model, model.manifest.training.digests or ""
+        # For all at once, since each chunk would read every slide's overview again.
+        self._on_its_slides = on_known_slides(samples, self._digests)
+
+    def opinions(
+        self, facts: dict[int, ImageFacts], features: Sequence[Features]
+    ) -> dict[int, Opinion]:
+        is_unusual = self._model.manifest.preprocessing.is_unusual
+        images = [
+            Extracted(its.name, [f[n, None] for f in features], is_unusual(its))
+            for n, its in enumerate(facts.values())
+        ]
+        known = recognise([its.likeness for its in facts.values()], self._digests)
+        known |= self._on_its_slides[list(facts)]
+        return {
+            row: Opinion(
+                np.array(list(said.probabilities.values()), np.float32), said.novel, bool(seen)
+            )
+            for row, said, seen in zip(facts, self._model.conclude(images), known, strict=True)
+        }

@@ -40,7 +40,6 @@ class LabelStore:
     def __init__(
         self, path: Path, pool: Pool, hints: Hints, model_classes: Sequence[str] = ()
     ) -> None:
-        require_csv(path)
         self.path = path
         self._classes_file = path.with_name(f".{path.name}.classes.json")
         self._pool, self._hints, self._model_classes = pool, hints, model_classes

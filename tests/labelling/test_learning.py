@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -11,8 +12,13 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from bioensemble.labelling.choosing import suspects
 from bioensemble.labelling.learner import Learner
+from bioensemble.labelling.options import Options
 from bioensemble.labelling.preparing.prepared import Opinion
+from bioensemble.labelling.session import Session
+from bioensemble.system.errors import DataError
 from bioensemble.training import train
+
+from ..slides import annotated_slides, picture, write_svs
 
 COLOURS = "red", "green", "blue"
 
@@ -148,7 +154,7 @@ def test_copies_are_asked_once_and_faulty_images_not_at_all(open_page, few):
     state, shown = page.get("state"), titles(page.batch())
     assert (state["unusable"], "broken.png" in state["first_fault"]) == (1, True)
     assert len(shown) == 8
-    assert "one file or group" in page.get("outlook")["accuracy"]["notes"][0]
+    assert "from one group" in page.get("outlook")["accuracy"]["notes"][0]
 
 
 def test_a_model_brings_its_classes_and_guesses_but_no_labels(open_page, painted, tmp_path):
@@ -182,3 +188,35 @@ def test_a_model_cannot_vouch_for_the_labels_that_it_was_trained_on(open_page, p
     prepared = replace(evidence.prepared, opinions=opinions)
     found = suspects(replace(evidence, prepared=prepared, model_classes=evidence.classes))
     assert set(map(evidence.pool.title, found)) == set(wrong)
+
+
+def test_one_slide_is_warned_of_before_any_label_since_train_would_refuse_it(open_page, tmp_path):
+    (slides := tmp_path / "slides").mkdir()
+    write_svs(slides / "a.svs", picture())
+    hints = {"tile_size": 64}
+    options = Options(images=(slides,), output=tmp_path / "labels.csv", hints=hints)
+    Session(options, progress := Mock(track=lambda steps, **_: steps))
+    page = open_page(slides, hints=hints)
+    warning = page.get("state")["warning"]
+    assert "from one slide" in warning
+    progress.say.assert_any_call(f"Warning: {warning}")
+    ids = page.session.pool.ids
+    page.post("labels", changes=[{"id": id_, "label": "ab"[n % 2]} for n, id_ in enumerate(ids)])
+    with pytest.raises(DataError, match="too few slides"):
+        train(page.table, tmp_path / "model", members=["col"])
+
+    write_svs(slides / "b.svs", picture(seed=1))
+    state = open_page(slides, hints=hints).get("state")
+    assert (state["warning"], state["labelled"]) == (None, len(ids))
+
+
+def test_a_model_knows_its_training_slides_wherever_their_tiles_are_cut(open_page, tmp_path):
+    slides = annotated_slides(tmp_path / "slides")
+    for regions in slides.glob("*.geojson"):  # Training's tiles then lie off the page's grid.
+        regions.write_text(regions.read_text().replace("64", "71"))
+    train(slides, tmp_path / "model", members="lbp")
+    write_svs(slides / "new.svs", picture(["RRRFF.", "RRRFF.", "......", "FF...R"], seed=9))
+    session = open_page(slides, model=tmp_path / "model", prepared=True).session
+    opinions = session.evidence.prepared.opinions
+    known = {(session.pool.title(row)[:3], its.trained_on) for row, its in opinions.items()}
+    assert known == {("sca", True), ("new", False)}
