@@ -11,6 +11,17 @@ _WAYS_OUT = {
         "send each in a request of its own"
     ),
     r", or each centre as x,y with --object-size(?=\.?$)": "",
+    r"Train with --stack max, mean, middle or a plane number, or export a single plane\."
+    r"(?=( If the planes are channels, [^.]+\.)?$)": "The model takes single planes. Send one.",
+    r"Train with --stack max, mean, middle or a plane number, or(?= send each[^.]+\.$)": (
+        "The model takes single planes, so"
+    ),
+    r"Train with a lower --stack, or with max, mean or middle\.$": (
+        "The model takes that plane of each stack. Send a deeper one, or a single plane."
+    ),
+    r"--stack (\d+) could mean several planes\. Use max, mean or middle, or export(?=[^.]+\.$)": (
+        r"the model's plane \1 could mean several. Send"
+    ),
 }
 """Each is held to the end of a message, where no name of the user's is."""
 

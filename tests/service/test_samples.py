@@ -102,6 +102,29 @@ def test_an_error_names_the_requests_fields_and_no_option_of_a_command(ask, plat
         assert re.fullmatch(r"--masks\.png: Send .*'masks'\.", for_client(f"--masks.png: {needed}"))
 
 
+@pytest.mark.parametrize(
+    ("stack", "shapes", "way_out"),
+    [
+        (None, [(2, 1)], "2 depth planes. The model takes single planes. Send one."),
+        (None, [(1, 1)] * 2, "single planes, so send each in a request of its own if they are"),
+        ("3", [(2, 1)], "no plane 3. The model takes that plane of each stack. Send a deeper"),
+        ("3", [(4, 2)], "so the model's plane 3 could mean several. Send one time point."),
+    ],
+)
+def test_a_refused_stack_names_no_option_of_training(
+    ask, textures, tmp_path, stack, shapes, way_out
+):
+    images, labels = textures({"fine": 5, "rough": 5}, channels=2)
+    model = train(images, tmp_path / "model", labels=labels, members=["lbp"], stack=stack)
+    files = []
+    for number, (depth, times) in enumerate(shapes, start=1):
+        pixels = np.zeros((times, depth, 48, 48), np.uint8)
+        tifffile.imwrite(content := io.BytesIO(), pixels, imagej=True, metadata={"axes": "TZYX"})
+        files.append((f"a_z{number}.tif", content.getvalue()))
+    error = ask(model, images=files).json()["error"]
+    assert (way_out in error, "--" in error) == (True, False), error
+
+
 def test_a_field_with_a_fault_fails_alone(ask, plate):
     model = Ensemble.load(plate / "model")
     (*one, mask), (*two, _) = uploads(plate, "B7"), uploads(plate, "D6")
