@@ -4,9 +4,7 @@ Inside BentoML's own middleware, every path that a stranger made up would become
 and a new series in the metrics.
 """
 
-import functools
 import hmac
-import ipaddress
 from collections.abc import Callable
 
 from starlette.datastructures import Headers
@@ -15,6 +13,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ..system.errors import BioensembleError
+from ..system.loopback import is_local_host, is_loopback
 from ..system.settings import Settings
 from .routes import api, problem, public
 
@@ -30,7 +29,7 @@ _PUBLIC = {route.path for route in public.routes if isinstance(route, Route)}
 
 def require_safe(address: str, settings: Settings) -> None:
     """Refuse an address of ours at which strangers could use the model."""
-    if not (settings.api_key or settings.allow_no_key or _is_loopback(address)):
+    if not (settings.api_key or settings.allow_no_key or is_loopback(address)):
         raise BioensembleError(
             f"Other computers can reach {address}, and there is no API key. Set BIOENSEMBLE_API_KEY"
             ", or admit everyone with --allow-no-key or BIOENSEMBLE_ALLOW_NO_KEY=true."
@@ -71,7 +70,8 @@ class Gate:
             raise HTTPException(403, str(error)) from error
         headers, path, key = Headers(scope=scope), scope["path"], self._settings.api_key
         # A web site may have pointed its own name at this computer.
-        if not (key or self._settings.allow_no_key or _is_local(headers.get("host", "localhost"))):
+        host = headers.get("host", "localhost")
+        if not (key or self._settings.allow_no_key or is_local_host(host)):
             raise HTTPException(403, "With no API key set, call this service localhost.")
         if path not in _METHODS:
             raise HTTPException(404, "There is no such route. /docs.json lists them.")
@@ -87,16 +87,3 @@ def _has_key(headers: Headers, key: str) -> bool:
     scheme, _, token = headers.get("authorization", "").partition(" ")
     offered = [token.strip() * (scheme.lower() == "bearer"), headers.get("x-api-key", "")]
     return any(hmac.compare_digest(offer.encode(), key.encode()) for offer in offered)
-
-
-def _is_local(host: str) -> bool:
-    name = (host[1:].partition("]") if host[:1] == "[" else host.partition(":"))[0].lower()
-    return name == "localhost" or _is_loopback(name)
-
-
-@functools.lru_cache(maxsize=16)
-def _is_loopback(address: str) -> bool:
-    try:
-        return ipaddress.ip_address(address.removeprefix("::ffff:")).is_loopback
-    except ValueError:
-        return False
