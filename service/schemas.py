@@ -174,7 +174,7 @@ class Description(Reply):
     interval: Interval | None
     """The 95 % interval of `accuracy`."""
     warnings: tuple[str, ...]
-    """What the training's report warns of."""
+    """What these figures rest on, and what they hide."""
     groups: int | None
     """How many groups of images were kept apart for these figures, if any."""
     grouping: str | None

@@ -8,6 +8,9 @@ const TILES_ONLY =
 
 const range = (span) => (span ? ` (95\u00a0% interval: ${span.map(percent).join(" to ")})` : "");
 
+const split = ({ groups, grouping }) =>
+  groups ? `Groups were kept apart: ${groups}, from ${grouping}.` : "No groups were kept apart.";
+
 function screening({ positive, measure, target }, sides) {
   const measured = Object.entries(sides).map(([name, side]) => `${name} was ${percent(side.recall)}`);
   return (
@@ -17,19 +20,14 @@ function screening({ positive, measure, target }, sides) {
 }
 
 export function describe(model) {
-  const split = model.groups
-    ? `${model.groups} groups were kept apart, from ${model.grouping}`
-    : "No groups were kept apart";
-  // That groups were kept apart is no warning. That none were, is.
-  const caveats = model.warnings.filter((line) => !line.includes("Groups were kept apart"));
-  const isWarnedOf = caveats.some((line) => line.includes(split));
   const verdict = model.held_out.truth === "teacher" ? "in agreement with its teacher" : "right";
   const unit = (byId("unit").textContent = model.bags ? "groups" : "images");
   byId("about").textContent =
     `Model ${model.model}: ${model.classes.length} classes, ${counted(model.members.length, "member")}. It was ` +
-    `${percent(model.accuracy)} ${verdict}${range(model.interval)} on ${model.held_out.images} held-out ${unit}.` +
-    (isWarnedOf ? "" : ` ${split}.`);
+    `${percent(model.accuracy)} ${verdict}${range(model.interval)} on ${model.held_out.images} held-out ${unit}.`;
   if (model.cutoff && !model.bags) byId("about").append(` ${screening(model.cutoff, model.held_out.sides ?? {})}`);
+  // As `info` gives them. A model of format 2 has none, and records only its groups.
+  const caveats = model.warnings.length ? model.warnings : [split(model)];
   const warnings = model.bags ? [TILES_ONLY, ...caveats] : caveats;
   byId("warnings").replaceChildren(...warnings.map((textContent) => element("li", { textContent })));
 
