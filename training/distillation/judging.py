@@ -1,6 +1,5 @@
 """What a student loses against its teacher, and what that figure rests on."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,9 +9,10 @@ from ...models.ensemble import Ensemble
 from ...models.manifest import Distillation, HeldOut
 from ...system.progress import Progress
 from ..data.dataset import CheckedDataset
+from ..evaluation.labelled_set import NO_GROUP
 from ..fit import FittedEnsemble
 from ..metrics.caveats import split_lines
-from ..metrics.intervals import interval, resamples
+from ..metrics.intervals import mean_interval
 from ..metrics.predictions import LabelledPredictions
 from ..metrics.summary import Metrics
 from .course import Course
@@ -44,10 +44,8 @@ def against_labels(
         return LabelledPredictions.of(judges, list(predictions), [name] * len(judges)).scored()
 
     ours, theirs = scored(student, "Testing the student"), scored(teacher, "Testing the teacher")
-    losses = theirs.right * 1.0 - ours.right
-    resampled = [np.average(losses, weights=weights) for weights in resamples(ours.units)]
     taught = fitted.data.dataset
-    shared = set(judges.groups or ()) & set(taught.groups or ()) - {"(none)"}
+    shared = set(judges.groups or ()) & set(taught.groups or ()) - {NO_GROUP}
     flattered = f"{counted(len(shared), 'group')} had images on both sides, which flatters them."
     caveats = [_SOURCES, *[flattered] * bool(shared), *taught.caveats]
     metrics = Metrics.of(ours, ordered=judges.ordered, split=caveats, cutoff=fitted.cutoff)
@@ -55,7 +53,7 @@ def against_labels(
     return held_out, _record(fitted, float(np.mean(ours.y_pred == theirs.y_pred))).model_copy(
         update={
             "teacher_accuracy": float(theirs.right.mean()),
-            "loss_interval": interval(resampled, int(ours.units.max()) + 1),
+            "loss_interval": mean_interval(theirs.right * 1.0 - ours.right, ours.units),
         }
     )
 
@@ -66,7 +64,7 @@ def against_teacher(fitted: FittedEnsemble, has_record: bool) -> tuple[HeldOut, 
     answers = course.lessons.labels[course.held_out]
     metrics = Metrics.of(replace(predictions, y_true=answers), ordered=course.dataset.ordered)
     statement = _NO_JUDGES.format(why=_NONE_NEW if has_record else _NO_RECORD)
-    caveats: Sequence[str] = (statement, *split_lines(course.dataset))
+    caveats = statement, *split_lines(course.dataset)
     changes = {"truth": "teacher", "warnings": caveats}
     return _held_out(metrics, fitted).model_copy(update=changes), _record(fitted, metrics.accuracy)
 

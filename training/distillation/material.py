@@ -17,7 +17,7 @@ from ...models.manifest import Manifest, Training
 from ...system.errors import DataError
 from ...system.progress import Progress
 from ..data.dataset import MAX_IMAGES, CheckedDataset
-from ..evaluation.labelled_set import trained_on
+from ..evaluation.labelled_set import NO_GROUP, trained_on
 from .sources import NO_LABEL, Source
 
 UNLABELLED = -1
@@ -149,7 +149,7 @@ def _merged(parts: Sequence[Inspection], teacher: Manifest) -> CheckedDataset:
         targets=np.array([number[label] for label in labels], np.intp),
         origins=origins,
         units=joined(numbered(group or row for row, group in enumerate(groups)), origins),
-        groups=[group or "(none)" for group in groups] if named else None,
+        groups=[group or NO_GROUP for group in groups] if named else None,
         grouping=(named and named.grouping) or "none",
         groups_option=named.groups_option if named else None,
         groups_were_found=True,  # Nothing retrains a student, so it need not keep the option.

@@ -44,9 +44,8 @@ class Learner(Classifier):
         stages = TunedStages(backbone).eval()
         super().__init__(backbone, _Head(sum(stages.blocks()), outputs), "all")
         self.stages = stages
-        if (
-            len(backbone.intake.order) <= 3
-        ):  # Else the stem blends the channels until it has learnt.
+        # With more channels, the stem blends them until it has learnt.
+        if len(backbone.intake.order) <= 3:
             self.freeze(backbone.early_layers(_TUNED_STAGES + 1))
 
     def forward(self, tiles: Tensor) -> Tensor:

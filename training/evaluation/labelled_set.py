@@ -37,7 +37,7 @@ _SPLIT = (
     "source with the training images. The model keeps no names, so that is for you to see to."
 )
 _NO_RECORD = "This model keeps no record of its training images, so any among these went unnoticed."
-_NO_GROUP = "(none)"
+NO_GROUP = "(none)"
 _NAMED = 10
 
 
@@ -132,9 +132,7 @@ def score_unseen(
         best_members=[training.held_out.best_member] * len(truths),
         images=dataset.images,
         groups=names,
-        answers={
-            group: answer for group, answer in answers.items() if group not in ("", _NO_GROUP)
-        },
+        answers={group: answer for group, answer in answers.items() if group not in ("", NO_GROUP)},
         bags=bags,
     )
     split = [_SPLIT, *notes, *_shared_caveat(shared, anonymous)]
@@ -192,7 +190,7 @@ def _grouped(found: Inspection, training: Training) -> Dataset:
     with contextlib.suppress(DataError):
         likenesses, origins = [facts.likeness for facts in found.facts], codes_of(found.origins)
         dataset, _ = settle_groups(dataset, likenesses, origins, trusted=training.groups_found)
-    return replace(dataset, groups=dataset.groups and tuple(g or _NO_GROUP for g in dataset.groups))
+    return replace(dataset, groups=dataset.groups and tuple(g or NO_GROUP for g in dataset.groups))
 
 
 def as_classes(labels: Sequence[str], classes: Sequence[str]) -> tuple[str, ...]:

@@ -24,7 +24,7 @@ from ..data.splits import ALWAYS_TRAIN, spread_over_classes
 from ..data.training_data import TrainingData
 from ..fit import FittedEnsemble
 from ..graphs.scaling import Scaling, ScalingRule
-from ..metrics.intervals import interval, resamples
+from ..metrics.intervals import mean_interval
 from ..metrics.measures import Flags
 from ..runtime import Runtime
 
@@ -116,12 +116,10 @@ def _series(
         return None
     judged = cases.folds != ALWAYS_TRAIN
     gains, weights = full.right - half.right, _class_weights(cases.targets[judged])
-    units = codes_of(cases.units[judged])
-    resampled = [np.average(gains, weights=weights * drawn) for drawn in resamples(units)]
     return LearningSeries(
         steps=tuple(trial.step for trial in (*trials, full) if trial),
         gain=full.step.balanced_accuracy - half.step.balanced_accuracy,
-        gain_interval=interval(resampled, int(units.max()) + 1),
+        gain_interval=mean_interval(gains, codes_of(cases.units[judged]), weights),
     )
 
 

@@ -11,7 +11,7 @@ from scipy.stats import wilcoxon
 
 from ...models.manifest import Interval
 from ...system.schema import Schema
-from .intervals import interval, resamples
+from .intervals import mean_interval
 from .predictions import ABSENT, LabelledPredictions, rows_by_name
 
 FEWEST_PAIRS = 6
@@ -42,12 +42,11 @@ class AgainstBest(Schema):
         picked = [labelled.votes[name][row] for row, name in enumerate(labelled.best_members)]
         alone = np.array(picked) == labelled.y_true
         gains = labelled.right_by_likeliest * 1.0 - alone
-        resampled = [np.average(gains, weights=weights) for weights in resamples(labelled.units)]
         return cls(
             members=tuple(name for name, _ in Counter(labelled.best_members).most_common()),
             accuracy=alone.mean(),
             gain=gains.mean(),
-            interval=interval(resampled, int(labelled.units.max()) + 1),
+            interval=mean_interval(gains, labelled.units),
             wilcoxon=_test(gains, labelled.groups, "groups")
             or _test(gains, labelled.folds, "folds"),
         )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
+from scipy.special import ndtr, stdtrit
 
 from ...models.manifest import Interval
 from ...system.arrays import Rows
@@ -70,7 +70,13 @@ def interval(resampled: ArrayLike, units: int) -> Interval | None:
 
 @functools.cache
 def _tail(units: int) -> float:
-    return float(stats.norm.cdf(np.sqrt(units / (units - 1)) * stats.t.ppf(0.025, units - 1)))
+    return float(ndtr(np.sqrt(units / (units - 1)) * stdtrit(units - 1, 0.025)))
+
+
+def mean_interval(values: ArrayLike, units: Rows, weights: ArrayLike = 1) -> Interval | None:
+    """Give an interval for the mean of a value per image, such as a paired difference."""
+    means = [np.average(np.asarray(values), weights=drawn * weights) for drawn in resamples(units)]
+    return interval(means, int(units.max()) + 1)
 
 
 def share_interval(

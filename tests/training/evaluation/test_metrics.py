@@ -9,7 +9,10 @@ from sklearn import metrics as oracle
 from bioensemble.models import Prediction
 from bioensemble.models.cutoff import Cutoff
 from bioensemble.training.metrics import intervals
-from bioensemble.training.metrics.intervals import interval, resamples, share_interval
+from bioensemble.training.metrics.intervals import (
+    mean_interval,
+    share_interval,
+)
 from bioensemble.training.metrics.measures import Measures, calibration_error, calibration_noise
 from bioensemble.training.metrics.predictions import LabelledPredictions
 from bioensemble.training.metrics.screening import CutoffResult
@@ -107,7 +110,7 @@ def test_calibration_error_weighs_each_bin_by_its_images():
 def test_intervals_over_ten_groups_are_about_as_wide_as_students():
     means = np.random.default_rng(0).normal(size=10)
     units = np.repeat(range(10), 30)
-    found = interval([np.average(means[units], weights=w) for w in resamples(units)], 10)
+    found = mean_interval(means[units], units)
     assert found == pytest.approx(stats.ttest_1samp(means, 0).confidence_interval(), abs=0.08)
 
 
