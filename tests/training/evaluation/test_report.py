@@ -5,10 +5,13 @@ import json
 import re
 import shutil
 from collections import Counter
+from itertools import compress
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
+import tifffile
 
 import bioensemble
 from bioensemble.features.catalog import DESCRIPTORS
@@ -179,6 +182,33 @@ def test_the_methods_name_every_kind_of_member(model_folder, folders, tmp_path):
     assert "features of a pretrained ResNet-18 [He] and colour statistics [Bianconi]" in text
     assert "a pretrained network (ResNet-18 [He]), fine-tuned" in text
     assert "trained on 42 images, and was tested on 21 images" in text
+
+
+def test_the_methods_tell_of_a_choice_that_left_one_member(textures, tmp_path):
+    images, labels = textures({"a": 8, "b": 8})
+    (recipe := tmp_path / "recipe.toml").write_text('members = ["col", "ltp"]\nprune = true')
+    blind = [np.random.default_rng(n).permuted(image.ravel()) for n, image in enumerate(images)]
+    tinted = [
+        pixels.reshape(images[0].shape) // 2
+        + np.uint8([100 * (label == "a"), 0, 100 * (label != "a")])
+        for pixels, label in zip(blind, labels, strict=True)
+    ]
+    model = bioensemble.train(
+        tinted, tmp_path / "m", labels=labels, recipe=recipe, report=tmp_path / "r"
+    )
+    assert len(model.manifest.members) == 1
+    assert "Of the recipe's 2 members, any that did not help" in methods(tmp_path / "r")
+
+
+def test_the_scenes_of_a_file_are_not_called_independent_images(small_model, textures, tmp_path):
+    images, labels = textures({"a": 6, "b": 6}, seed=3)
+    for label in "ab":
+        (tmp_path / "new" / label).mkdir(parents=True)
+        with tifffile.TiffWriter(tmp_path / f"new/{label}/scenes.ome.tif") as file:
+            for image in compress(images, np.equal(labels, label)):
+                file.write(image, photometric="rgb")
+    assert bioensemble.evaluate(small_model, tmp_path / "new", tmp_path / "out").images == 12
+    assert "With fewer than 5 files, no intervals" in methods(tmp_path / "out")
 
 
 def test_every_descriptor_and_topology_has_a_source():

@@ -98,7 +98,7 @@ class Methods:
                 f"The model was an ensemble of {len(members)} members: "
                 f"{_in_turn(self._kinds(members))}."
             )
-        if self._training.two_rounds and not student:
+        if self._training.two_rounds and any(m.held_out_fold is not None for m in members):
             yield "Networks were first tuned on other data sets."
         if self._manifest.bags:
             yield (
@@ -114,8 +114,9 @@ class Methods:
         among = f", which included {listed(list(dict.fromkeys(parts)))}," if parts else ""
         return (
             f"The model was adapted from one that had been trained on other data. Its feature "
-            f"extractors{among} were kept as they were, and its classifiers were fitted again to "
-            f"both laboratories' examples{self._cite(sources.ADAPTATION)}."
+            f"extractors{among} were kept as they were. Its classifiers were fitted again to both "
+            f"laboratories' examples{self._cite(sources.ADAPTATION)}, except any that did clearly "
+            "better unchanged."
         )
 
     def _kinds(self, members: Sequence[Member]) -> list[str]:
@@ -132,9 +133,14 @@ class Methods:
             count = (
                 "a pretrained network" if len(tuned) == 1 else f"{len(tuned)} pretrained networks"
             )
-            names = listed(list(dict.fromkeys(map(self._feature, tuned))))
+            names = listed(list(dict.fromkeys(map(self._tuned, tuned))))
             kinds.append(f"{count} ({names}), fine-tuned on the training {self._noun}s")
         return kinds
+
+    def _tuned(self, member: Member) -> str:
+        side = member.settings.get("side")
+        shrinks = isinstance(side, int) and side < self._manifest.preprocessing.tiling.side
+        return self._feature(member) + f" on squares shrunk to {side} pixels" * shrinks
 
     def _machine(self, *, joint: bool = False) -> str:
         if self._manifest.bags:
@@ -169,8 +175,11 @@ class Methods:
         manifests, several = self._run.manifests, len(self._members) > 1
         if several:
             yield f"The members' scores were standardised and summed{self._cite(sources.ENSEMBLE)}."
-        if several and self._recipe.prune:
-            line = "A member was dropped if it did not help on held-out training data"
+        if self._recipe.prune and (tried := len(self._recipe.members)) > 1:
+            line = (
+                f"Of the recipe's {tried} members, any that did not help on held-out training data "
+                "was dropped"
+            )
             if any(manifest.training.votes for manifest in manifests):
                 line += f", and the most useful got further votes{self._cite(sources.SELECTION)}"
             yield f"{line}."
@@ -198,9 +207,7 @@ class Methods:
             yield f"Where the cheaper members were sure of {_one(self._noun)}, their answer stood."
         in_folds = run.folds and may_use_int8(run.model.device) and any(m.int8 for m in manifests)
         if in_folds or (run.of_saved_model and run.model.int8):
-            yield (
-                "Frozen networks ran in 8-bit integers where that had been shown to keep accuracy."
-            )
+            yield "Networks ran in 8-bit integers where that had been shown to keep accuracy."
         if not (cutoff := run.metrics.cutoff):
             yield "The label was the likeliest class."
             return

@@ -114,6 +114,7 @@ _VGG = (
     "Simonyan K, Zisserman A (2014). Very deep convolutional networks for large-scale image "
     "recognition. arXiv:1409.1556"
 )
+_MOBILENET = "Howard A et al. (2019). Searching for MobileNetV3. arXiv:1905.02244"
 _DINO = (
     "Oquab M et al. (2023). DINOv2: learning robust visual features without supervision. "
     "arXiv:2304.07193"
@@ -133,14 +134,8 @@ NETWORKS: dict[str, tuple[str, str]] = {
         "Tan M, Le QV (2019). EfficientNet: rethinking model scaling for convolutional neural "
         "networks. arXiv:1905.11946",
     ),
-    "mobilenetv3": (
-        "MobileNetV3",
-        "Howard A et al. (2019). Searching for MobileNetV3. arXiv:1905.02244",
-    ),
-    "mobilenetv3_small": (
-        "MobileNetV3-Small",
-        "Howard A et al. (2019). Searching for MobileNetV3. arXiv:1905.02244",
-    ),
+    "mobilenetv3": ("MobileNetV3-Large", _MOBILENET),
+    "mobilenetv3_small": ("MobileNetV3-Small", _MOBILENET),
     "convnext_tiny": (
         "ConvNeXt-Tiny",
         "Liu Z et al. (2022). A ConvNet for the 2020s. CVPR. arXiv:2201.03545",

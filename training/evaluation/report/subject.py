@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 from ....inputs.datasets.dataset import Dataset
+from ....inputs.grouping.origins import file_codes
 from ....inputs.images.reader import Sample
 from ....models.ensemble import Ensemble
 from ....models.manifest import Manifest
@@ -29,6 +30,8 @@ class Source:
     part: Literal["training", "test"] | None
     noun: Literal["image", "object", "tile"]
     fold_column: str | None
+    has_parts: bool = False
+    """Whether a file holds several of the samples, as its scenes or objects."""
 
     @classmethod
     def of(
@@ -40,7 +43,9 @@ class Source:
     ) -> Self:
         """`part` is the one that was taken, if the set is divided."""
         name = Path(data).resolve().name if isinstance(data, str | os.PathLike) else None
-        return cls(name, part if listed.other_part else None, _noun(listed.images[0]), fold_column)
+        noun, files = _noun(listed.images[0]), len(set(file_codes(listed.images)))
+        part = part if listed.other_part else None
+        return cls(name, part, noun, fold_column, has_parts=files < len(listed.images))
 
 
 def _noun(sample: Sample) -> Literal["image", "object", "tile"]:
@@ -101,7 +106,7 @@ class Evaluation:
         """What the intervals take as independent."""
         if self.judged.groups:
             return "groups"
-        return f"{self.noun}s" if self.noun == "image" else "files"
+        return "files" if self.source.has_parts else f"{self.noun}s"
 
     @property
     def digits(self) -> Digits:
