@@ -1,6 +1,6 @@
 """From a recipe and training data to a fitted ensemble, which is not yet a saved model."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from ..models.bags import BagRule
 from ..models.cutoff import Aim, Cutoff
 from ..models.local_paths import without_folders
 from ..models.prediction import Prediction
-from ..system.arrays import Rows, Scores
+from ..system.arrays import Scores
 from ..system.errors import RecipeError
 from .bags.fit import FittedBags
 from .bags.tasks import Search
@@ -28,6 +28,7 @@ from .metrics.predictions import LabelledPredictions
 from .metrics.summary import Metrics
 from .novelty.detector import Novelty
 from .novelty.extractors import novelty_extractors
+from .novelty.marking import Choice, Mark, Marks
 from .recipes.schema import Recipe
 from .runtime import Runtime
 from .scheduling.budget import Budget
@@ -72,9 +73,7 @@ def fit(
     data: TrainingData,
     runtime: Runtime,
     budget: Budget,
-    choose_novelty: Callable[
-        [TrainingData, Sequence[CachedExtractor]], list[CachedExtractor]
-    ] = novelty_extractors,
+    choose_novelty: Choice = novelty_extractors,
     *,
     stop_early: bool = True,
     aim: Aim | None = None,
@@ -102,96 +101,81 @@ def fit(
     voters = recipe.rewrite(lambda member: member if member in trained else None)
     failed = {member: without_folders(why) for member, why in schedule.left_out.items()}
 
-    detectors: dict[tuple[Path, ...], Novelty] = {}
-
-    def fit_novelty(
-        members: Mapping[Member, FittedMember], kinds: Rows
-    ) -> tuple[Novelty, list[CachedExtractor], Flags]:
-        extractors = choose_novelty(data, [e for m in members.values() for e in m.extractors])
-        if (entries := tuple(e.entry for e in extractors)) not in detectors:
-            features = [table[:, :] for table in runtime.features.tables(extractors, data)]
-            detectors[entries] = Novelty.fit(features, kinds, data.folds)
-        novelty = detectors[entries]
-        unusual = list(map(data.preprocessing.is_unusual, dataset.facts))
-        return novelty, extractors, novelty.marked | unusual
-
-    def judge(held_out: LabelledPredictions) -> tuple[Cutoff | None, LabelledPredictions, Metrics]:
-        cutoff, held_out = fit_cutoff(aim, held_out) if aim else (None, held_out)
-        split = split_lines(dataset)
-        metrics = Metrics.of(held_out, ordered=dataset.ordered, split=split, cutoff=cutoff)
-        return cutoff, held_out, metrics
-
     if dataset.bags:
         bags = FittedBags.fit(voters, searches, data)
-        novelty, extractors, novel = fit_novelty(bags.members, bags.kinds)
-        cutoff, held_out, metrics = judge(bags.as_if_new(novel, names))
-        return FittedEnsemble(
-            recipe=recipe,
-            data=data,
-            members=bags.members,
-            left_out=bags.final.fusion.dropped | failed,
-            fusion=bags.final.fusion,
-            novelty=novelty,
-            novelty_extractors=extractors,
-            held_out=held_out,
-            metrics=metrics,
-            cutoff=cutoff,
-            bags=bags.final.rule,
-        )
+        mark = Marks(data, runtime, choose_novelty, bags.kinds).of(bags.members.values())
+        members, fusion, rule = bags.members, bags.final.fusion, bags.final.rule
+        scouts: Trained = {}
+        held_out = bags.as_if_new(mark.novel, names)
+    else:
+        own_scores = {member: trained[member].held_out for member in voters.members}
+        scores, rule = with_stand_ins(own_scores), None
+        fusion = FusionFit.fit(voters, scores, dataset.targets, dataset.units)
+        members = {m: replace(trained[m], held_out=scores[m]) for m in fusion.recipe.members}
+        marks = Marks(data, runtime, choose_novelty, dataset.targets)
+        staged = None
+        if stop_early and not aim:
+            every = {member: trained[member] for member in voters.members}
+            staged = _staged(fusion, members, every, scores, marks, budget)
+        fusion, steps, scouts, mark = staged or (fusion, [], {}, marks.of(members.values()))
+        scores |= {member: scout.held_out for member, scout in scouts.items()}
+        crossed = cross_fit(voters, scores, dataset.targets, dataset.units, steps, mark.novel)
+        held_out = _as_if_new(crossed, own_scores, mark.novel, data, names)
 
-    own_scores = {member: trained[member].held_out for member in voters.members}
-    scores = with_stand_ins(own_scores)
-    fusion = FusionFit.fit(voters, scores, dataset.targets, dataset.units)
-    members = {m: replace(trained[m], held_out=scores[m]) for m in fusion.recipe.members}
-
-    def staged(
-        lenders: Trained,
-    ) -> tuple[tuple[Novelty, list[CachedExtractor], Flags], list[Step], Trained, FusionFit]:
-        """`lenders` are the members whose extractors the mark and the first stage may use."""
-        marks = _, first, novel = fit_novelty(lenders, dataset.targets)
-        if aim or not stop_early:
-            return marks, [], {}, fusion
-        steps, scouts = plan_steps(
-            fusion, members, lenders, first, data, runtime, budget.seconds_left
-        )
-        own = {member: scout.held_out for member, scout in scouts.items()}
-        found = fusion.with_stages(steps, scores | own, dataset.targets, novel)
-        return (marks, steps, scouts, found) if found.stages else (marks, [], {}, found)
-
-    # A member that lost its vote may still have the cheapest network, which pays only in a stage.
-    marks, steps, scouts, with_stages = staged({m: trained[m] for m in voters.members})
-    if not steps and len(members) < len(trained):
-        marks, steps, scouts, with_stages = staged(members)
-    (novelty, extractors, novel), fusion = marks, with_stages
-    scores |= {member: scout.held_out for member, scout in scouts.items()}
-
-    crossed = cross_fit(voters, scores, dataset.targets, dataset.units, steps, novel)
-    held_out = _as_if_new(crossed, {names[m]: s for m, s in own_scores.items()}, novel, data, names)
-    cutoff, held_out, metrics = judge(held_out)
+    cutoff, held_out = fit_cutoff(aim, held_out) if aim else (None, held_out)
+    split = split_lines(dataset)
     return FittedEnsemble(
         recipe=recipe,
         data=data,
         members=members,
         left_out=fusion.dropped | failed,
         fusion=fusion,
-        novelty=novelty,
-        novelty_extractors=extractors,
+        novelty=mark.detector,
+        novelty_extractors=mark.extractors,
         held_out=held_out,
-        metrics=metrics,
-        cutoff=cutoff,
+        metrics=Metrics.of(held_out, ordered=dataset.ordered, split=split, cutoff=cutoff),
         scouts=scouts,
+        bags=rule,
+        cutoff=cutoff,
     )
+
+
+def _staged(
+    fusion: FusionFit,
+    members: Trained,
+    every: Trained,
+    scores: Mapping[Member, Scores],
+    marks: Marks,
+    budget: Budget,
+) -> tuple[FusionFit, list[Step], Trained, Mark] | None:
+    """Give the fusion with its stages, their steps and scouts, and the mark, if any stage holds.
+
+    A member that lost its vote may still have the cheapest network, which pays only in a stage.
+    So the extractors of `every` member are tried first, and then those of the voting `members`.
+    """
+    data, runtime = marks.data, marks.runtime
+    for lenders in (every, members) if len(members) < len(every) else (every,):
+        mark = marks.of(lenders.values())
+        steps, scouts = plan_steps(
+            fusion, members, lenders, mark.extractors, data, runtime, budget.seconds_left
+        )
+        own = {member: scout.held_out for member, scout in scouts.items()}
+        found = fusion.with_stages(steps, {**scores, **own}, data.dataset.targets, mark.novel)
+        if found.stages:
+            return found, steps, scouts, mark
+    return None
 
 
 def _as_if_new(
     crossed: CrossFitted,
-    scores: Mapping[str, Scores],
+    own_scores: Mapping[Member, Scores],
     novel: Flags,
     data: TrainingData,
     names: Mapping[Member, str],
 ) -> LabelledPredictions:
     """Give each held-out image the prediction that it would have had as a new one."""
     judged = data.dataset.take(crossed.rows)
+    scores = {names[member]: values for member, values in own_scores.items()}
     held = {name: np.isfinite(values[:, 0]) for name, values in scores.items()}
     predictions = [
         Prediction.of(
