@@ -14,16 +14,17 @@ from .process import Guard, unchanged_filters, unchanged_process, unchanged_rand
 P = ParamSpec("P")
 R = TypeVar("R")
 
+_SWITCHES = "anonymous|bags|stop-early|tiles"
 _OPTIONS = (
-    "anonymous|class-order|device|epochs|folds|groups|like|members|output|preset|pretrain-on|"
-    "adapt|recipe|report|scheduler|seed|stack|threads|time-limit|"
-    "images|path-column|label-column|channels|masks|object-size|pixel-size"
+    "adapt|channels|class-order|device|draw|epochs|folds|groups|images|label-column|like|masks|"
+    "members|network|object-size|output|path-column|pixel-size|positive|preset|pretrain-on|recipe|"
+    "report|scheduler|seed|sensitivity|side|specificity|stack|threads|tile-size|time-limit|weights"
 )
 _QUOTED = r"(?<!\w)'[^'\n]*'(?!\w)"
 _OPTION = (
-    rf"(?<![^\s(`])(?:--(?P<name>{_OPTIONS})|-o)(?![\w-])"
-    r"(?![^,.:;'\n]*(?:\.\w|[/\\]))"  # Not within a path.
-    rf"(?: (?P<value>{_QUOTED}|(?:none|cpu|cuda|[A-Z]+)\b))?"
+    rf"(?<![^\s(`])(?:--(?P<name>{_OPTIONS})|-o|--(?P<off>no-)?(?P<switch>{_SWITCHES}))(?![\w-])"
+    r"(?![^,.:;'\n]*(?:\.[^\W\d]|[/\\]))"  # Not within a path.
+    rf"(?(switch)|(?: (?P<value>{_QUOTED}|(?:none|cpu|cuda|[A-Z]+|\d+(?:\.\d+)?)\b))?)"
 )
 
 _inside = ContextVar("inside", default=False)
@@ -72,7 +73,8 @@ def _in_python(message: str, arguments: Iterable[object]) -> str:
     def spell(match: re.Match[str]) -> str:
         if match["kept"]:
             return match["kept"]
-        name, value = (match["name"] or "output").replace("-", "_"), match["value"]
+        name = (match["name"] or match["switch"] or "output").replace("-", "_")
+        value = str(not match["off"]) if match["switch"] else match["value"]
         if value is None:
             return f"`{name}`"
         if value.isalpha() and value.islower():

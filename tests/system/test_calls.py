@@ -70,6 +70,8 @@ def test_a_call_that_ends_first_takes_nothing_from_one_in_another_thread(monkeyp
         (r"2 (--groups '(\d)/--seed')", r"2 (groups=r'(\d)/--seed')"),
         ("Use `crossval --like MODEL`, or -o.", "Use `crossval like=MODEL`, or `output`."),
         ("The model's --stack isn't set.", "The model's `stack` isn't set."),
+        ("Add --tiles, or --no-stop-early.", "Add tiles=True, or stop_early=False."),
+        ("--positive needs --sensitivity 0.95 too.", "`positive` needs sensitivity=0.95 too."),
         ("a/run --seed 3.png and b --stack/c--like are bad", None),
         ("The class ' --seed ' has --no-such thing", None),
     ],
