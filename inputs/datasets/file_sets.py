@@ -8,12 +8,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-import numpy as np
-
 from ...system.errors import DataError, ImageError
+from ..images.colour import has_one_hue
 from ..images.formats import IMAGE_SUFFIXES, SLIDE_SUFFIXES
 from ..images.reader import Sample
-from ..images.stacks import Pixels
 from ..spelling import loose, words_of
 from .dataset import Dataset, counted
 from .dicom_slides import one_file_a_slide
@@ -224,19 +222,13 @@ def _look_alike(files: FileSet) -> bool:
     readable = [image for image in images if image is not None]
     if len(readable) < 2:
         return kind in (*SURE, PLANE)
-    alike = readable if kind == PLANE else list(filter(_has_one_hue, readable))
+    alike = readable if kind == PLANE else list(filter(has_one_hue, readable))
     return len(alike) > 1 and len({image.shape[:2] for image in readable}) == 1
 
 
 def _is_whole(image: Sample) -> bool:
     """Tell a merged picture, such as x_DAPI_GFP.tif, from one channel that has lost the others."""
-    return (pixels := try_read(image)) is not None and not _has_one_hue(pixels)
-
-
-def _has_one_hue(pixels: Pixels) -> bool:
-    """Tell grey, also where it was exported in RGB as grey, green, magenta or the like."""
-    lit = [plane for plane in pixels.transpose(2, 0, 1) if plane.any()]
-    return all(np.array_equal(plane, lit[0]) for plane in lit[1:])
+    return (pixels := try_read(image)) is not None and not has_one_hue(pixels)
 
 
 def _replaced(files: list[_File], sets: list[FileSet], joined: list[_File]) -> list[_File]:

@@ -171,12 +171,13 @@ class _Listing:
             raise EmptyFieldError(f"{title_of(field)} has a row that marks no object.")
         box = self.places.box(numbers, self.object_size)
         if box.is_empty:
-            place = "x {0} to {2}, y {1} to {3}".format(*box)
             if min(box.shape) == 0:  # A stray click.
-                raise _NothingThereError(f"{title_of(field)} has a box with no area, at {place}.")
+                raise _NothingThereError(
+                    f"{title_of(field)} has a box with no area, at {box.place}."
+                )
             raise ImageError(
-                f"{title_of(field)} has a box that ends before it starts, at {place}. Check the "
-                f"order of {self.places}, and that none is a width or a height."
+                f"{title_of(field)} has a box that ends before it starts, at {box.place}. Check "
+                f"the order of {self.places}, and that none is a width or a height."
             )
         name = object_name(self.ids[row]) if self.ids else ""
         return Object(name or str(number), box, is_point=self.places.kind == "point")

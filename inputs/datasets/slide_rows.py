@@ -182,7 +182,7 @@ def _boxed(sample: Sample, cutter: Cutter) -> Sample:
     assert sample.object
     if tile := cutter.tile_at(sample.object.name, sample.object.box):
         return replace(sample, object=tile)
-    place = "x {0} to {2}, y {1} to {3}".format(*sample.object.box)
+    place = sample.object.box.place
     fault = (
         f"{title_of(sample)} lies outside the slide: it is at {place}, and the slide is "
         f"{cutter.width} x {cutter.height} pixels. Give its place in full-resolution pixels."

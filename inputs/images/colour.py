@@ -45,6 +45,12 @@ def from_palette(indices: Pixels, palette: Pixels) -> Pixels:
     return colours
 
 
+def has_one_hue(pixels: Pixels) -> bool:
+    """Tell grey, also where it was exported in RGB as grey, green, magenta or the like."""
+    lit = [plane for plane in pixels.transpose(2, 0, 1) if plane.any()]
+    return all(np.array_equal(plane, lit[0]) for plane in lit[1:])
+
+
 def is_grey(pixels: Pixels) -> bool:
     """Tell whether the last axis holds three equal channels."""
     return pixels.shape[-1] == 3 and all(

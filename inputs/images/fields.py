@@ -119,11 +119,11 @@ class Sharing(Generic[T]):
                 raise wrong_size(marked.mask, mask.shape, self.sample.name, height, width)
         frame, (x, y) = Box(0, 0, width, height), marked.box.centre
         if (Box.around(x, y, 1) if marked.is_point else marked.box).within(frame).is_empty:
-            place = "x {0} to {2}, y {1} to {3}".format(*marked.box)
+            place = f"x {x}, y {y}" if marked.is_point else marked.box.place
             raise ImageError(
                 f"{title_of(self.sample)} lies outside the image or has no area: it is at "
-                f"{f'x {x}, y {y}' if marked.is_point else place}, and the image is {width} x "
-                f"{height} pixels. Give its place in this image's pixels, from the top left."
+                f"{place}, and the image is {width} x {height} pixels. Give its place in this "
+                "image's pixels, from the top left."
             )
         return Located(marked, marked.box.within(frame), mask)
 

@@ -15,6 +15,7 @@ from PIL.PngImagePlugin import PngImageFile
 from ...system.errors import DataError, ImageError
 from ...system.late import ndimage
 from ..text import read_bytes
+from .colour import has_one_hue
 from .errors import RefusalError, naming
 from .formats import format_of
 from .geojson import GEOJSON_SUFFIXES, Piece, parse_features
@@ -199,10 +200,9 @@ def _planes(name: str, file: Path | bytes) -> Pixels:
 
 
 def _as_labels(pixels: Pixels) -> Pixels:
-    lit = [plane for plane in pixels.transpose(2, 0, 1)[:3] if plane.any()] or [pixels[..., 0]]
-    if not all(np.array_equal(plane, lit[0]) for plane in lit[1:]):
+    if not has_one_hue(colours := pixels[..., :3]):
         raise RefusalError(f"is in colour, so it is a picture and not a mask. {_AS_LABELS}")
-    labels: Pixels = lit[0]
+    labels: Pixels = next(filter(np.any, colours.transpose(2, 0, 1)), colours[..., 0])
     if labels.dtype.kind != "u" and (labels.min() < 0 or (labels % 1).any()):
         raise RefusalError(f"has fractions or negative values, so it is not a mask. {_AS_LABELS}")
     return labels.astype(np.int64) if labels.dtype.kind == "f" else labels

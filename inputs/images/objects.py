@@ -34,6 +34,11 @@ class Box(NamedTuple):
     def slices(self) -> tuple[slice, slice]:
         return slice(self.ymin, self.ymax), slice(self.xmin, self.xmax)
 
+    @property
+    def place(self) -> str:
+        """For messages."""
+        return f"x {self.xmin} to {self.xmax}, y {self.ymin} to {self.ymax}"
+
     @staticmethod
     def around(x: int, y: int, side: int) -> "Box":
         left, top = x - side // 2, y - side // 2

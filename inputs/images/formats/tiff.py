@@ -16,7 +16,7 @@ from tifffile import TIFF, FileHandle, TiffFile, TiffFrame, TiffPage, TiffPageSe
 
 from ..colour import ORIENTATION_TAG, upright
 from ..decoder_logs import decoder_logs
-from ..errors import damaged, unsupported
+from ..errors import damaged
 from ..info import (
     Decoder,
     ImageInfo,
@@ -31,7 +31,7 @@ from ..limits import MAX_VALUES, MIN_SIDE, check_size, is_too_large
 from ..stacks import Pixels, flatten
 from . import micro_manager, ome, tiff_metadata
 from .photometric import interpret
-from .tiff_levels import check_segment, has_regions, open_level
+from .tiff_levels import check_segment, has_regions, open_level, require_codec
 
 # The letters are tifffile's: C channel, E wavelength, S sample of a pixel; I and Q are unnamed.
 CHANNEL_AXES = "CES"
@@ -160,8 +160,7 @@ def _read(
     if max(page.size, math.prod(page.chunks)) > MAX_VALUES:
         raise damaged(f"one page or tile declares more than {MAX_VALUES:,} values")
     _refuse_damage(heard_in_header)
-    if page.compression not in TIFF.DECOMPRESSORS:
-        raise unsupported(f"TIFF compression {getattr(page.compression, 'name', page.compression)}")
+    require_codec(page)
     with decoder_logs() as heard:
         readers = [_PlaneReader(image, axes, place) for image in images]
         planes = [("I", len(images)), *((axis, n) for axis, n in axes if axis in STACK_AXES)]

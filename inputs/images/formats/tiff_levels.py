@@ -36,8 +36,7 @@ def open_level(
     within = series.axes[len(outer) :].replace("C", "S")
     if not has_regions(page) or series.is_truncated or within != page.axes:
         return None
-    if page.compression not in TIFF.DECOMPRESSORS:
-        raise unsupported(f"TIFF compression {getattr(page.compression, 'name', page.compression)}")
+    require_codec(page)
     numbers = np.arange(math.prod(n for _, n in outer)).reshape([n for _, n in outer])
     planes = [(axis, n) for axis, n in outer if axis in stack_axes]
     chunk = _chunk_of(page)
@@ -65,6 +64,11 @@ def open_level(
         return interpret(stored.read(box, stack), series, keep_alpha=True)
 
     return stored._replace(read=read)
+
+
+def require_codec(page: TiffPage) -> None:
+    if page.compression not in TIFF.DECOMPRESSORS:
+        raise unsupported(f"TIFF compression {getattr(page.compression, 'name', page.compression)}")
 
 
 def check_segment(layout: TiffPage, content: bytes) -> None:
