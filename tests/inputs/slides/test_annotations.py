@@ -177,6 +177,12 @@ def test_what_is_to_be_ignored_does_not_get_its_slides_label(slides):
     assert tally(slides / "t.csv", tile_size=64) == {"0 ill": 26 - 4, "1 healthy": 26}
 
 
+def test_classes_that_differ_only_by_case_are_refused(slides):
+    write_features(slides / "scan0.geojson", feature("Fine", ring(64, 64, 576, 192)))
+    with pytest.raises(DataError, match="'Fine' and 'fine' differ only by case"):
+        read_dataset(slides)
+
+
 def test_glass_inside_an_annotation_is_not_trained_on(slides):
     regions = feature("all", ring(0, 0, 640, 320)), feature("glass", ring(0, 320, 640, 384))
     write_features(slides / "scan0.geojson", *regions)
