@@ -4,14 +4,14 @@ zarr's own inflate whatever a chunk holds, and compare it with the header only a
 """
 
 import asyncio
+import copy
 import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any
 
 import imagecodecs
-import numcodecs.abc  # type: ignore[import-untyped]
 import zarr
 from zarr.abc.codec import BytesBytesCodec
 from zarr.codecs import ShardingCodec
@@ -44,21 +44,24 @@ def capped(array: "zarr.Array[Any]") -> "zarr.Array[Any]":
     """Give the same array, on which a chunk that outgrows its stated shape fails as damaged."""
     most = math.prod(array.chunks) * _WIDEST_VALUE + _SPARE_BYTES
 
-    def swapped(codec: Any, name: str, stand_in: Callable[[Callable[[Any], Any]], Any]) -> Any:
+    def decoder_for(name: str) -> Callable[[Any], Any] | None:
         if name in _COMPRESSIONS:
-            return stand_in(functools.partial(_COMPRESSIONS[name], out=most))
+            return functools.partial(_COMPRESSIONS[name], out=most)
         if name not in _OTHERS:
             raise unsupported(f"Zarr codec {name}")
-        return codec
+        return None
 
     def in_format_2(codec: Any) -> Any:
-        return swapped(codec, codec.codec_id, _InFormat2)
+        own = copy.copy(codec)
+        own.decode = decoder_for(codec.codec_id) or codec.decode
+        return own
 
     def in_format_3(codec: Any) -> Any:
         if isinstance(codec, ShardingCodec):
             inner, index = (map(in_format_3, own) for own in (codec.codecs, codec.index_codecs))
             return replace(codec, codecs=tuple(inner), index_codecs=tuple(index))
-        return swapped(codec, codec.to_dict()["name"].removeprefix("numcodecs."), _InFormat3)
+        inflate = decoder_for(codec.to_dict()["name"].removeprefix("numcodecs."))
+        return _Capped(inflate) if inflate else codec
 
     stated: Any = array.metadata
     if stated.zarr_format == 2:
@@ -73,19 +76,7 @@ def capped(array: "zarr.Array[Any]") -> "zarr.Array[Any]":
 
 
 @dataclass(frozen=True)
-class _InFormat2(numcodecs.abc.Codec):  # type: ignore[misc]
-    codec_id: ClassVar[str] = "capped"
-    inflate: Callable[[Any], Any]
-
-    def decode(self, buf: Any, out: None = None) -> Any:
-        return self.inflate(buf)
-
-    def encode(self, buf: Any) -> Any:
-        raise NotImplementedError
-
-
-@dataclass(frozen=True)
-class _InFormat3(BytesBytesCodec):
+class _Capped(BytesBytesCodec):
     is_fixed_size = False
     inflate: Callable[[Any], Any]
 
