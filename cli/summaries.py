@@ -38,7 +38,10 @@ def show_held_out(manifest: Manifest) -> None:
         say(manifest.cutoff.describe())
     _show_sides(held_out.sides)
     if training.adapted_from:
-        say(f"Adapted from model {training.adapted_from}. All figures are of the new lab's images.")
+        say(
+            f"Adapted from model {training.adapted_from}. All figures are of the new lab's images. "
+            "To see what adapting gained, `evaluate` that model on them."
+        )
     if training.distillation:
         _show_distillation(training.distillation, held_out.accuracy, digits)
     for warning in held_out.warnings or [split_line(training.groups, training.grouping)]:

@@ -72,7 +72,7 @@ class Methods:
         elif self._has_networks:
             size = _agreed(f"{p.tiling.side} pixels a side" for p in plans) or "one size"
             how = "resized to" if plan.tiling.whole_up_to else "divided into"
-            steps.append(f"for the networks {how} squares of {size}")
+            steps.append(f"{how} squares of {size} for the networks")
         if steps:
             yield f"{self._noun.capitalize()}s were {listed(steps)}."
 
@@ -231,6 +231,7 @@ class Methods:
         groups, tested = len(metrics.per_group), counted(metrics.images, run.noun)
         among = f" in {counted(groups, 'group')}" if groups and not run.labelled.bags else ""
         trained = counted(sum(training.images_per_class.values()), self._noun)
+        verb = "adapted with" if training.adapted_from else "trained on"
         if run.command == "crossval":
             dealt = (
                 "The folds were given with the data"
@@ -243,12 +244,11 @@ class Methods:
             )
         elif run.command == "train":
             yield (
-                f"The model was trained on {trained} (seed {training.seed}). Performance was "
+                f"The model was {verb} {trained} (seed {training.seed}). Performance was "
                 f"estimated on {tested}{among} that its members held out in turn. As the same data "
                 "served to choose some settings, this estimate may be slightly high."
             )
         else:
-            verb = "adapted with" if training.adapted_from else "trained on"
             yield f"The model had been {verb} {trained}, and was tested on {tested}{among}."
             if training.digests is not None:
                 yield "Training images and their copies, known by their pixels, were not tested."
