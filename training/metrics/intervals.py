@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtr, stdtrit
 
 from ...models.manifest import Interval
-from ...system.arrays import Rows
+from ...system.arrays import Features, Rows
 from .measures import Figures, Floats
 
 RESAMPLES = 1000
@@ -73,7 +73,7 @@ def _tail(units: int) -> float:
     return float(ndtr(np.sqrt(units / (units - 1)) * stdtrit(units - 1, 0.025)))
 
 
-def mean_interval(values: ArrayLike, units: Rows, weights: ArrayLike = 1) -> Interval | None:
+def mean_interval(values: ArrayLike, units: Rows, weights: Features | float = 1) -> Interval | None:
     """Give an interval for the mean of a value per image, such as a paired difference."""
     means = [np.average(np.asarray(values), weights=drawn * weights) for drawn in resamples(units)]
     return interval(means, int(units.max()) + 1)
