@@ -69,6 +69,11 @@ def test_weights_are_found_from_the_recipes_folder(parse, tmp_path):
     assert member.weights == str(tmp_path / "lab.pth")
 
 
+def test_a_tilde_that_starts_no_home_is_part_of_the_name(parse, tmp_path):
+    (member,) = parse('members = "resnet18"\nweights = "~old.pth"').members
+    assert member.weights_file == tmp_path / "~old.pth"
+
+
 def test_settings_beside_a_preset_outrank_its_own(parse):
     recipe = parse('members = "fcn-two"\nwithout = ["vgg19", "alexnet"]\nbatch_size = 30')
     assert {(m.topology, m.batch_size) for m in recipe.members} == {
@@ -98,6 +103,8 @@ def test_settings_beside_a_preset_outrank_its_own(parse):
         ('members = "local-dir:a/net"\nwithout = "local-dir:b/net"', "no member to leave out"),
         ('members = "lpt"', "Did you mean 'ltp'"),
         ('members = "joint:ltp"', "two or more"),
+        ('members = "joint:ltp+LTP"', "two or more"),
+        ('[[members]]\nmembers = "ltp"\nprune = true', "Move it to the top"),
         ('members = "joint:ltp+resnet18:gem"', "two or more frozen"),
         ('members = "joint:col+lpt"', "Did you mean 'ltp'"),
         ('members = "ltp:gem"', "not a name like"),

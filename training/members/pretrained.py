@@ -1,6 +1,7 @@
 """What the members that start from a pretrained network have in common."""
 
 import difflib
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
@@ -98,7 +99,8 @@ def topology_named(name: str, folder: Path) -> str:
 def locate(file: str, folder: Path) -> str:
     if not file.isprintable():
         raise RecipeError(f"The path {file!r} has lost a backslash. Put it in single quotes.")
-    return str((folder / Path(file.replace("\\", "/")).expanduser()).resolve())
+    # `Path.expanduser` raises for a name like ~old.pth, which is no user's home.
+    return str((folder / os.path.expanduser(file.replace("\\", "/"))).resolve())  # noqa: PTH111
 
 
 def require_known(name: str, known: Iterable[str], what: str) -> None:

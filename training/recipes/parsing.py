@@ -85,6 +85,8 @@ def _read_toml(path: Path) -> dict[str, Any]:
 
 def _parse_sum(table: Mapping[str, Any], scope: _Scope) -> Recipe:
     for key in table:
+        if key in ROOT_SETTINGS:
+            raise RecipeError(f"{key} holds for the whole recipe. Move it to the top of the file.")
         require_known(key, {"members", "without", "description", *_SETTINGS}, "key")
     own = {key: _listed(key, table[key]) for key in table if key in _SETTINGS}
     if "weights" in own:

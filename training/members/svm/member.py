@@ -107,13 +107,13 @@ class JointMember(Member):
         prefix, _, words = name.partition(":")
         if prefix.lower() != "joint":
             return None
-        parts = [_parse_part(word.strip(), folder) for word in words.split("+")]
+        parts = dict.fromkeys(_parse_part(word.strip(), folder) for word in words.split("+"))
         if None in parts or len(parts) < 2:
             raise RecipeError(
                 f"{name!r} is not a name like {cls.example}, which joins two or more frozen "
                 "networks and descriptors."
             )
-        return {"parts": list(dict.fromkeys(parts))}
+        return {"parts": list(parts)}
 
     @model_validator(mode="before")
     @classmethod
