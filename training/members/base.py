@@ -163,5 +163,12 @@ class Task(ABC):
     def _estimate(self) -> Estimate:
         return Estimate(1.0)
 
+    def _with_features(self, seconds: float) -> Estimate:
+        """Add the time of the missing features to that of the fitting."""
+        features: dict[object, float] = {
+            e.entry: self.runtime.features.seconds(e, self.data) for e in self.extractors
+        }
+        return Estimate(sum(features.values()) + seconds, shared=features)
+
     def _fitted_extractors(self) -> Sequence[CachedExtractor]:
         return self.extractors

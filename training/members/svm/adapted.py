@@ -63,11 +63,7 @@ class _AdaptationTask(Task):
         return self.first.manifest.id, self.data.dataset.classes
 
     def _estimate(self) -> Estimate:
-        features: dict[object, float] = {
-            e.entry: self.runtime.features.seconds(e, self.data) for e in self.extractors
-        }
-        solving = 1e-7 * sum(head.stat().st_size for head in self.heads)
-        return Estimate(sum(features.values()) + solving + 0.1, shared=features)
+        return self._with_features(0.1 + 1e-7 * sum(head.stat().st_size for head in self.heads))
 
     def _fit(self, folder: Path, flexible_seconds: float, progress: Progress) -> None:
         data, classes = self.data, self.data.dataset.classes

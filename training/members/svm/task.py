@@ -27,11 +27,7 @@ class SvmTask(Task):
         return design_svms(rule, [extractor.layout for extractor in self.extractors])
 
     def _estimate(self) -> Estimate:
-        features: dict[object, float] = {
-            e.entry: self.runtime.features.seconds(e, self.data) for e in self.extractors
-        }
-        fitting = rough_seconds(self._designs(), self.data.dataset)
-        return Estimate(sum(features.values()) + fitting, shared=features)
+        return self._with_features(rough_seconds(self._designs(), self.data.dataset))
 
     def _head(self, design: Design, tables: Sequence[FeatureTable]) -> SvmHead:
         return fit_head(design, tables, self.data.dataset.targets, self.data.folds)
