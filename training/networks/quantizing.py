@@ -16,7 +16,7 @@ from .silence import silence
 
 Scheme = Literal["dynamic", "static"]
 
-# Seven bits for weights, which no processor clips: see `models.int8.LARGEST_WEIGHT`.
+# Seven bits for weights, which no processor clips: see `models.runtime.int8.LARGEST_WEIGHT`.
 _WEIGHTS = {"per_channel": True, "reduce_range": True}
 
 
