@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from ...models.runtime.session import Graph
 from ...system.arrays import Features, Rows
+from ...system.process import blas
+from ...system.threads import map_ahead
 from ..data.splits import ALWAYS_TRAIN
 from ..graphs.agreement import require_agreement
 from ..graphs.builder import GraphBuilder
@@ -38,9 +40,8 @@ class Novelty:
         judged = folds != ALWAYS_TRAIN
         parts = [folds == fold for fold in np.unique(folds[judged])]
         held_out = np.zeros((len(folds), len(tables)), np.float32)
-        without = [
-            [Neighbours.fit(features, targets, ~own) for features in tables] for own in parts
-        ]
+        everything = np.ones_like(judged)
+        *without, whole = _neighbours(tables, targets, [*(~own for own in parts), everything])
         for own, rests in zip(parts, without, strict=True):
             for number, rest in enumerate(rests):
                 held_out[own, number] = rest.log_distances(tables[number][own])
@@ -52,7 +53,7 @@ class Novelty:
         for own in parts:
             marked[own] = scores[own] > _threshold(scores[usual & ~own])
         return cls(
-            [Neighbours.fit(features, targets, np.ones_like(judged)) for features in tables],
+            whole,
             weights,
             _threshold(scores[usual]),
             marked,
@@ -81,6 +82,20 @@ class Novelty:
         graph.save(path, graph.apply("Sum", *terms), name="novelty", width=1)
         exported = Graph(path).run({f"features{n}": f for n, f in enumerate(self._probes)})
         require_agreement(exported[:, 0], self.scores(self._probes), "novelty")
+
+
+def _neighbours(
+    tables: Sequence[Features], targets: Rows, parts: Sequence[NDArray[np.bool_]]
+) -> list[list[Neighbours]]:
+    """Fit to each part in each kind of features, one fit to a core.
+
+    A fit alternates between NumPy's BLAS and SciPy's, whose idle threads would spin in each
+    other's way.
+    """
+    jobs = [(features, targets, known) for known in parts for features in tables]
+    with blas().limit(limits=1):
+        fitted = iter(list(map_ahead(lambda job: Neighbours.fit(*job), jobs)))
+    return [[next(fitted) for _ in tables] for _ in parts]
 
 
 def _threshold(scores: Features) -> float:
