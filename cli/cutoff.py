@@ -6,6 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from . import parameters as p
+from .score import load_model
+from .startup import uncollected
 from .terminal import Bars, say
 
 
@@ -27,10 +29,10 @@ def cutoff(
 
     bioensemble cutoff my-model test-images -o strict --positive tumour --sensitivity 0.98
     """
-    from ..system.threads import using_threads
-    from ..training.evaluation.set_cutoff import set_cutoff
-    from .score import load_model
-    from .summaries import show_held_out
+    with uncollected():
+        from ..system.threads import using_threads
+        from ..training.evaluation.set_cutoff import set_cutoff
+        from .summaries import show_held_out
 
     report = report or p.report_beside(output)
     with using_threads(threads):

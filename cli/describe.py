@@ -64,7 +64,7 @@ def list_names(
 def _summaries(catalog: Catalog) -> dict[str, str]:
     from ..features.catalog import DESCRIPTORS
     from ..training.networks.names import ENCODERS, POOLINGS, TOPOLOGIES
-    from ..training.recipes.parsing import PRESETS, describe_preset
+    from ..training.recipes.shipped import PRESETS, describe_preset
 
     match catalog:
         case Catalog.DESCRIPTORS:

@@ -1,4 +1,4 @@
-"""Libraries that scoring seldom needs, and whose import would be much of a short run."""
+"""Libraries that scoring and checking seldom need, and whose import would be much of a short run."""
 
 import functools
 import importlib
@@ -26,6 +26,7 @@ def _imported(module: str) -> ModuleType:
 
 csgraph = Late("scipy.sparse.csgraph")
 ftfy = Late("ftfy")
+model_selection = Late("sklearn.model_selection")
 ndimage = Late("scipy.ndimage")
 sparse = Late("scipy.sparse")
 special = Late("scipy.special")

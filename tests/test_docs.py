@@ -17,7 +17,8 @@ from markdown_it import MarkdownIt
 import bioensemble
 from bioensemble.cli.commands import app
 from bioensemble.service.local import running_service
-from bioensemble.training.recipes.parsing import PRESETS, read_recipe
+from bioensemble.training.recipes.parsing import read_recipe
+from bioensemble.training.recipes.shipped import PRESETS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

@@ -3,8 +3,9 @@ import pytest
 from bioensemble.system.errors import RecipeError
 from bioensemble.training.members.cnn.member import CnnMember
 from bioensemble.training.members.svm.member import DescriptorMember, FrozenMember
-from bioensemble.training.recipes.parsing import PRESETS, read_preset, read_recipe, recipe_of
+from bioensemble.training.recipes.parsing import read_preset, read_recipe, recipe_of
 from bioensemble.training.recipes.schema import Recipe
+from bioensemble.training.recipes.shipped import PRESETS
 
 GRID = """\
 # Für Zellen

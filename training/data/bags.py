@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import kruskal
 
 from ...inputs.checking.inspection import Inspection
 from ...inputs.datasets.dataset import Dataset
@@ -14,6 +13,7 @@ from ...inputs.grouping.bags import labelled_bags, with_one_label_each
 from ...inputs.grouping.copies import codes_of, crossed, exact_copies
 from ...inputs.slides.placing import even_shares, thinned
 from ...system.arrays import Rows
+from ...system.late import stats
 from .dataset import MAX_IMAGES, CheckedDataset, refuse_any
 
 FEWEST_BAGS = 3
@@ -126,7 +126,7 @@ def _rows_of(groups: Sequence[str]) -> list[Rows]:
 def _size_caveat(dataset: CheckedDataset) -> list[str]:
     bags = Bags.of(dataset, np.zeros(len(dataset), np.intp))
     sizes = [bags.sizes[bags.targets == target] for target in range(len(dataset.classes))]
-    if not np.ptp(bags.sizes) or kruskal(*sizes).pvalue >= _TELLTALE_SIZE:
+    if not np.ptp(bags.sizes) or stats.kruskal(*sizes).pvalue >= _TELLTALE_SIZE:
         return []
     pairs = zip(dataset.classes, sizes, strict=True)
     medians = ", ".join(f"{np.median(own):.0f} in {name}" for name, own in pairs)

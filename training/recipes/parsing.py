@@ -17,10 +17,8 @@ from ..members.base import Member
 from ..members.pretrained import locate, require_known, topology_named
 from ..networks.names import LOCAL_DIR
 from .schema import Recipe
+from .shipped import PRESETS
 
-PRESETS = {
-    path.stem: path for path in sorted((Path(__file__).parents[1] / "presets").glob("*.toml"))
-}
 MAX_MEMBERS = 1000
 ROOT_SETTINGS = "prune", "shrink", "aggregator"
 """The fields of a `Recipe` that count only at its root."""
@@ -44,10 +42,6 @@ class _Scope:
 def read_preset(name: str) -> Recipe:
     require_known(name.lower(), PRESETS, "preset")
     return read_recipe(PRESETS[name.lower()])
-
-
-def describe_preset(name: str) -> str:
-    return str(_read_toml(PRESETS[name])["description"])
 
 
 def read_recipe(path: Path) -> Recipe:
