@@ -22,7 +22,7 @@ from .data.bags import Bags, ListedBags
 from .data.dataset import CheckedDataset, order_classes, require_sound
 from .data.first_model import FirstModel
 from .data.pretraining import read_pretraining
-from .data.splits import ALWAYS_TRAIN, inner_folds
+from .data.splits import ALWAYS_TRAIN, in_inner_fold, inner_folds
 from .data.training_data import TrainingData
 from .options import Options
 from .recipes.schema import Recipe
@@ -67,7 +67,7 @@ class Setup:
         bags, targets = Bags.of(dataset, folds) if dataset.bags else None, dataset.targets
         targets, folds = (bags.targets, bags.folds) if bags else (targets, folds)
         own = [m.held_out_fold for m in self.recipe.members if m.held_out_fold is not None]
-        held = np.isin(folds, own) if own else folds != ALWAYS_TRAIN
+        held = np.any([in_inner_fold(folds, n) for n in own] or [folds != ALWAYS_TRAIN], axis=0)
         labels = (dataset.classes[target] for target in targets[held])
         require_cases(aim, labels, "held-out groups" if bags else "held-out images")
 

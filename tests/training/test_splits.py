@@ -6,6 +6,7 @@ from bioensemble.system.errors import DataError
 from bioensemble.training.data.dataset import CheckedDataset, require_sound
 from bioensemble.training.data.splits import (
     ALWAYS_TRAIN,
+    in_inner_fold,
     inner_folds,
     never_held_out,
     random_folds,
@@ -96,3 +97,8 @@ def test_test_folds_that_leak_or_starve_a_class_are_refused(arguments, folds, me
 def test_more_folds_than_groups_are_refused():
     with pytest.raises(DataError, match=r"Cannot make 5 folds.*allow 3"):
         random_folds(corpus("ab" * 6, np.repeat([1, 2, 3], 4)), 5, 0)
+
+
+def test_a_fold_past_the_last_wraps_round_and_spares_what_is_always_trained_on():
+    folds = np.array([0, 1, ALWAYS_TRAIN, 2, 1])
+    assert in_inner_fold(folds, 4).tolist() == [False, True, False, False, True]

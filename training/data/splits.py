@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from sklearn.model_selection import StratifiedGroupKFold
+from numpy.typing import NDArray
 
 from ...inputs.grouping.origins import file_codes, numbered
 from ...system.arrays import Rows
 from ...system.errors import DataError
+from ...system.late import model_selection
 from .bags import one_per_bag
 from .dataset import CheckedDataset, refuse_any
 
@@ -130,12 +131,18 @@ def spread_over_classes(targets: Rows, count: int) -> Rows:
     return np.sort(order[np.argsort(turns, kind="stable")[:count]])
 
 
+def in_inner_fold(folds: Rows, number: int) -> NDArray[np.bool_]:
+    """Mark the images of a fold. Few groups make few folds, so the number wraps round."""
+    present = np.setdiff1d(folds, [ALWAYS_TRAIN])
+    return np.asarray(folds == present[number % len(present)])
+
+
 def _deal(targets: Rows, units: Rows, count: int, seed: int) -> Rows:
     count = min(count, np.bincount(targets).max())  # The splitter refuses more.
     folds = np.zeros(len(targets), np.intp)
     if count < 2:
         return folds
-    splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed)
+    splitter = model_selection.StratifiedGroupKFold(count, shuffle=True, random_state=seed)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of small classes.
         for fold, (_, rows) in enumerate(splitter.split(targets, targets, units)):
             folds[rows] = fold

@@ -14,7 +14,7 @@ from ....system.arrays import Rows, Scores
 from ....system.progress import Progress
 from ...cache.entries import build_once, cache_entry
 from ...cache.features import CachedExtractor
-from ...data.splits import ALWAYS_TRAIN, spread_over_classes
+from ...data.splits import in_inner_fold, spread_over_classes
 from ...hardware import using_torch
 from ..base import Estimate, FittedMember, Task
 from ..extractors import GraphExtractor
@@ -38,8 +38,7 @@ class CnnTask(Task):
 
     @cached_property
     def _is_held_out(self) -> NDArray[np.bool_]:
-        folds = np.setdiff1d(self.data.folds, [ALWAYS_TRAIN])  # Few groups make few folds.
-        return np.asarray(self.data.folds == folds[self.member.fold % len(folds)])
+        return in_inner_fold(self.data.folds, self.member.fold)
 
     @cached_property
     def _tuned_rows(self) -> Rows:
