@@ -288,20 +288,34 @@ class Ensemble:
                 yield from (prediction.about(waiting.popleft()) for prediction in predictions)
 
     @scoring_call
-    def embed(self, images: Data) -> Features:
+    def embed(
+        self,
+        images: Data,
+        *,
+        images_in: Where | None = None,
+        path_column: str | None = None,
+        channels: str | None = None,
+        masks: Where | None = None,
+        object_size: int | None = None,
+        pixel_size: float | None = None,
+        tiles: bool | None = None,
+        tile_size: float | None = None,
+    ) -> Features:
         """Give an (N, F) array in which like images are near. Raise the error of any bad image.
 
         The columns are the features of each of `extractors` in turn, including the descriptors that
         only tell novel images. Their signed square roots are scaled to unit length per extractor,
         so that none outweighs another (Perronnin et al. 2010, doi:10.1007/978-3-642-15561-1_11).
+        The rows are those of `predict`, which describes the parameters.
 
         Example:
             >>> embeddings = model.embed("new-images")
         """
-        if _is_generator(images):
+        hints = Hints.of(locals() | {"images": images_in})
+        if _is_generator(images) and hints == NO_HINTS:
             rows = list(self._embedded(one_each(images, self.manifest.suiting(NO_HINTS))))
         else:
-            rows = list(field_by_field(self._embedded, self._list(images).images))
+            rows = list(field_by_field(self._embedded, self._list(images, hints).images))
         if not rows:
             raise DataError("There are no images to embed. Give at least one.")
         return np.stack(rows)
@@ -312,7 +326,7 @@ class Ensemble:
                 raise error
             yield from np.hstack([_normalised(block) for block in self.aggregate(batch)])
 
-    def _list(self, images: Data, hints: Hints = NO_HINTS) -> Dataset:
+    def _list(self, images: Data, hints: Hints) -> Dataset:
         channels = self.manifest.preprocessing.channels
         return list_given(images, channels=channels, hints=self.manifest.suiting(hints))
 

@@ -291,3 +291,10 @@ def test_a_model_of_objects_is_not_retrained_on_whole_fields(here):
     fields = [files_of(well)[0] for well in FIELDS]
     with pytest.raises(DataError, match="objects in fields, but this data marks none"):
         train(fields, "model", labels=["large", "small"], like="model")
+
+
+def test_embeddings_have_a_row_for_each_object_of_a_mask(here):
+    model = Ensemble.load("model")
+    by_masks = model.embed("plate", masks="plate")
+    assert len(by_masks) == len(model.predict("plate", masks="plate"))
+    assert all((by_masks == row).all(axis=1).any() for row in model.embed("nuclei.csv"))
