@@ -274,6 +274,8 @@ class Preprocessing(Schema):
         advice = "Export the same channels, in the same order."
         if stats.channels == self.channels + 1 and stats.channels in (2, 4):
             advice += " Partial transparency counts as a channel: save the image without it."
+        elif stats.channels == 1:
+            advice += " If each has a file of its own, give their folder, or --channels."
         raise ImageError(
             f"{stats.name} has {_channels(stats.channels)}, but the model's training images have "
             f"{self.channels}. {advice}"
