@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .features import DESCRIPTORS, Descriptor, Learner
 from .inputs.datasets.given import Data, Where, samples_of
-from .inputs.datasets.tables import is_frame
+from .inputs.datasets.tables.reading import is_frame
 from .inputs.images.stacks import parse_stack
 from .inputs.preprocessing.plan import Preprocessing
 from .inputs.preprocessing.survey import survey_images

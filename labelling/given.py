@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from ..inputs.datasets.dataset import Dataset
 from ..inputs.datasets.groups import describe_columns, find_column
-from ..inputs.datasets.headers import LABEL_COLUMNS
 from ..inputs.datasets.hints import NO_HINTS
-from ..inputs.datasets.label_column import find_label_column
-from ..inputs.datasets.tables import Table
+from ..inputs.datasets.tables.headers import LABEL_COLUMNS
+from ..inputs.datasets.tables.label_column import find_label_column
+from ..inputs.datasets.tables.reading import Table
 from ..inputs.datasets.train_test import role_of
 from ..inputs.spelling import class_names, tidy
 from ..system.errors import DataError

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from ..inputs.datasets.boxes import find_places
 from ..inputs.datasets.groups import find_column
-from ..inputs.datasets.locating import Locator
 from ..inputs.datasets.objects import object_name
-from ..inputs.datasets.tables import Table
+from ..inputs.datasets.tables.boxes import find_places
+from ..inputs.datasets.tables.locating import Locator
+from ..inputs.datasets.tables.reading import Table
 from ..inputs.images.joining import open_planes
 from ..inputs.images.objects import Box, Marker
 from ..inputs.images.reader import Joined, Sample

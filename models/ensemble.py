@@ -15,7 +15,7 @@ import numpy as np
 from ..inputs.datasets.dataset import Dataset
 from ..inputs.datasets.given import Data, Where, list_given, one_each
 from ..inputs.datasets.hints import NO_HINTS, Hints
-from ..inputs.datasets.tiles import slides_as_groups
+from ..inputs.datasets.tiles.cutting import slides_as_groups
 from ..inputs.images.fields import field_by_field
 from ..inputs.images.reader import Sample
 from ..inputs.preprocessing.pixel_formats import EIGHT_BIT

@@ -16,14 +16,14 @@ from typing import NamedTuple, cast
 
 from starlette.exceptions import HTTPException
 
-from ..inputs.datasets.boxes import find_places, plain_names
 from ..inputs.datasets.dataset import Dataset, counted
-from ..inputs.datasets.file_sets import as_images
+from ..inputs.datasets.file_sets.joining import as_images
 from ..inputs.datasets.hints import NO_HINTS, Hints
 from ..inputs.datasets.mask_files import fields_named
 from ..inputs.datasets.objects import with_objects
-from ..inputs.datasets.tables import DELIMITERS
-from ..inputs.datasets.tiles import refusing_slides
+from ..inputs.datasets.tables.boxes import find_places, plain_names
+from ..inputs.datasets.tables.reading import DELIMITERS
+from ..inputs.datasets.tiles.cutting import refusing_slides
 from ..inputs.images.fields import by_field, title_of
 from ..inputs.images.formats import HEAD_BYTES, format_of
 from ..inputs.images.info import ImageInfo

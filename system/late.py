@@ -1,4 +1,4 @@
-"""Libraries that scoring and checking seldom need, and whose import would be much of a short run."""
+"""Libraries that are seldom needed, and whose import would be much of a short run."""
 
 import functools
 import importlib

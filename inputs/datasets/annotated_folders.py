@@ -3,12 +3,12 @@
 from pathlib import Path, PurePosixPath
 
 from ..images.reader import as_samples
-from .annotation_files import COLUMN, find_annotations, has_json
 from .companions import without_companions
 from .dataset import Dataset
 from .folders import walk
 from .gathering import gather
 from .hints import Hints
+from .tiles.annotation_files import COLUMN, find_annotations, has_json
 from .train_test import ROLES, role_of
 
 

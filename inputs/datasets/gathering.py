@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from .dataset import Dataset
-from .file_sets import as_images
+from .file_sets.joining import as_images
 from .hints import Hints
 from .mask_files import without_masks
 from .objects import with_objects
-from .tiles import with_tiles
+from .tiles.cutting import with_tiles
 
 
 def gather(listed: Dataset, hints: Hints, *, guessed_labels: bool = False) -> Dataset:

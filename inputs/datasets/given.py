@@ -19,12 +19,12 @@ from .class_folders import list_class_folders
 from .dataset import Dataset
 from .folders import is_folder, is_image
 from .gathering import gather
-from .headers import LABEL_COLUMNS
 from .hints import NO_HINTS, Hints
 from .label_tables import list_label_table, list_table
-from .predicted import without_predictions
-from .tables import is_frame, read_frame, read_table
-from .tiles import refusing_slides
+from .tables.headers import LABEL_COLUMNS
+from .tables.predicted import without_predictions
+from .tables.reading import is_frame, read_frame, read_table
+from .tiles.cutting import refusing_slides
 from .train_test import Part, take_part
 from .unlabelled import list_unlabelled
 

@@ -9,26 +9,26 @@ from ...system.errors import DataError, EmptyFieldError, ImageError
 from ..images.fields import title_of
 from ..images.reader import Sample
 from ..spelling import is_gap, loose, tidy
-from .annotation_files import COLUMN, annotation_column, find_annotations
-from .boxes import plain_names
 from .companions import describe_companions, find_companions
 from .dataset import Dataset, counted
-from .file_columns import FileColumns, find_file_columns, is_mask_column
 from .gathering import gather
 from .groups import find_column
-from .headers import LABEL_COLUMNS
 from .hints import NO_HINTS, Hints
-from .label_column import find_label_column
-from .locating import Locator
-from .predicted import (
+from .tables.boxes import plain_names
+from .tables.file_columns import FileColumns, find_file_columns, is_mask_column
+from .tables.headers import LABEL_COLUMNS
+from .tables.label_column import find_label_column
+from .tables.locating import Locator
+from .tables.predicted import (
     PREDICTED,
     is_predicted,
     known_classes,
     rows_without_objects,
     without_predictions,
 )
-from .table_samples import list_samples
-from .tables import Table
+from .tables.reading import Table
+from .tables.samples import list_samples
+from .tiles.annotation_files import COLUMN, annotation_column, find_annotations
 from .train_test import role_of
 
 

@@ -16,12 +16,12 @@ from ..images.masks import Mask, read_mask, wrong_size
 from ..images.objects import Object
 from ..images.reader import Sample
 from ..spelling import is_gap
-from .boxes import Places, find_places, plain_names
 from .dataset import Dataset, counted
-from .file_columns import is_mask_column
 from .hints import Hints
 from .mask_files import find_masks
 from .spot_checks import spaced_out
+from .tables.boxes import Places, find_places, plain_names
+from .tables.file_columns import is_mask_column
 
 _ID_COLUMNS = ("object", "objectid", "objectnumber")
 _SPOT_CHECKS = 15

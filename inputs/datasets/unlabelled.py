@@ -14,7 +14,7 @@ from .folders import find_images, is_folder
 from .gathering import gather
 from .hints import NO_HINTS, Hints
 from .label_tables import list_table
-from .tables import read_table
+from .tables.reading import read_table
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 

@@ -11,7 +11,7 @@ import numpy as np
 from ...system.errors import DataError, EmptyFieldError, itemise
 from ..datasets.dataset import Dataset
 from ..datasets.groups import describe_columns
-from ..datasets.tiles import BY_SLIDE
+from ..datasets.tiles.cutting import BY_SLIDE
 from .candidates import Candidate, Standing, hash_option, is_source_column, list_candidates
 from .choice import nests
 from .copies import codes_of

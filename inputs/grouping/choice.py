@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ...system.errors import DataError
 from ..datasets.dataset import Dataset
-from ..datasets.tiles import slides_as_groups
+from ..datasets.tiles.cutting import slides_as_groups
 from ..datasets.train_test import role_of
 from ..images.fields import field_of
 from .candidates import (

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Self
 
-from ...inputs.datasets.tables import FORMULA_ERRORS
+from ...inputs.datasets.tables.reading import FORMULA_ERRORS
 from ...inputs.spelling import class_names, group_names, is_text, tidy
 from ...system.errors import DataError
 from ...system.schema import Schema

@@ -4,14 +4,14 @@ import os
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from ...inputs.datasets.file_columns import is_mask_column
 from ...inputs.datasets.groups import find_column
-from ...inputs.datasets.headers import LABEL_COLUMNS
 from ...inputs.datasets.hints import NO_HINTS, Hints
-from ...inputs.datasets.label_column import find_label_column
-from ...inputs.datasets.locating import Locator
-from ...inputs.datasets.predicted import is_predicted
-from ...inputs.datasets.tables import Table
+from ...inputs.datasets.tables.file_columns import is_mask_column
+from ...inputs.datasets.tables.headers import LABEL_COLUMNS
+from ...inputs.datasets.tables.label_column import find_label_column
+from ...inputs.datasets.tables.locating import Locator
+from ...inputs.datasets.tables.predicted import is_predicted
+from ...inputs.datasets.tables.reading import Table
 from ...inputs.spelling import loose, tidy
 from ...system.errors import DataError
 from ..places import Place, places_in, places_of, real_path, rows_for

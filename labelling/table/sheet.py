@@ -5,9 +5,9 @@ import csv
 import io
 from pathlib import Path
 
-from ...inputs.datasets.headers import Wanted
 from ...inputs.datasets.hints import NO_HINTS
-from ...inputs.datasets.tables import find_layout, read_table
+from ...inputs.datasets.tables.headers import Wanted
+from ...inputs.datasets.tables.reading import find_layout, read_table
 from ...inputs.spelling import loose
 from ...inputs.spreadsheet import escape, unescape
 from ...inputs.text import decode_text

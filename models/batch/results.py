@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...inputs.datasets.dataset import Dataset
-from ...inputs.datasets.tiles import BY_SLIDE
+from ...inputs.datasets.tiles.cutting import BY_SLIDE
 from ...inputs.images.fields import by_field
 from ...system.ownership import is_recorded, publishing, recorded_in, require_all_ours
 from ..file_names import name_files

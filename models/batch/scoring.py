@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from ...inputs.datasets.hints import NO_HINTS, Hints
-from ...inputs.datasets.tiles import slides_as_groups
+from ...inputs.datasets.tiles.cutting import slides_as_groups
 from ...inputs.datasets.unlabelled import list_unlabelled
 from ...inputs.images.fields import by_field, decoded_with
 from ...inputs.images.reader import Sample

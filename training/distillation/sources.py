@@ -13,7 +13,7 @@ from ...inputs.datasets.given import Data, list_data, list_given
 from ...inputs.datasets.groups import find_column
 from ...inputs.datasets.hints import Hints
 from ...inputs.datasets.label_tables import list_label_table
-from ...inputs.datasets.tables import is_frame, read_frame
+from ...inputs.datasets.tables.reading import is_frame, read_frame
 from ...inputs.datasets.train_test import role_of, take_part
 from ...inputs.datasets.unlabelled import list_unlabelled
 from ...inputs.images.reader import Sample

@@ -13,7 +13,7 @@ from ...inputs.datasets.dataset import Dataset
 from ...inputs.datasets.given import Data, dataset_of
 from ...inputs.datasets.groups import shared_groups
 from ...inputs.datasets.hints import Hints
-from ...inputs.datasets.predicted import PREDICTED, repeats_scores
+from ...inputs.datasets.tables.predicted import PREDICTED, repeats_scores
 from ...inputs.grouping.bags import labelled_bags, with_one_label_each
 from ...inputs.grouping.choice import settle_groups
 from ...inputs.grouping.copies import codes_of, joined

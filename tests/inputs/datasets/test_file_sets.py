@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from bioensemble.inputs.datasets.dataset import Dataset
-from bioensemble.inputs.datasets.file_sets import as_images
+from bioensemble.inputs.datasets.file_sets.joining import as_images
 from bioensemble.inputs.datasets.given import list_data
 from bioensemble.inputs.datasets.hints import NO_HINTS, Hints
 from bioensemble.inputs.datasets.unlabelled import list_unlabelled

@@ -12,7 +12,7 @@ import tifffile
 from bioensemble.inputs.datasets.given import dataset_of, read_dataset, samples_of
 from bioensemble.inputs.datasets.hints import Hints
 from bioensemble.inputs.datasets.label_tables import list_table
-from bioensemble.inputs.datasets.tables import read_frame
+from bioensemble.inputs.datasets.tables.reading import read_frame
 from bioensemble.inputs.datasets.unlabelled import list_unlabelled
 from bioensemble.system.errors import DataError, ImageError
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from bioensemble.inputs.datasets import tables
 from bioensemble.inputs.datasets.dataset import Dataset
 from bioensemble.inputs.datasets.given import read_dataset
+from bioensemble.inputs.datasets.tables import reading
 from bioensemble.inputs.images.reader import Sample
 from bioensemble.inputs.spreadsheet import escape
 from bioensemble.system.errors import DataError
@@ -155,10 +155,10 @@ def test_scores_read_back_as_a_table_from_another_folder():
 def test_tables_past_the_limit_are_refused(monkeypatch):
     with pytest.raises(DataError, match="Row 100005 "):
         read(workbook([*ROWS, *[[]] * 100_000, {"XFD": "stray"}]))
-    monkeypatch.setattr(tables, "MAX_ROWS", 2)
+    monkeypatch.setattr(reading, "MAX_ROWS", 2)
     with pytest.raises(DataError, match="past the limit of 2 rows"):
         read(CLEAN)
-    monkeypatch.setattr(tables, "MAX_CELLS", 5)
+    monkeypatch.setattr(reading, "MAX_CELLS", 5)
     with pytest.raises(DataError, match="5 cells"):
         read("path,label,a,b\nim/2.png,a\nim/3.png,b")
 

@@ -6,9 +6,9 @@ import pytest
 import shapely
 
 from bioensemble.inputs.checking.inspection import inspect
-from bioensemble.inputs.datasets import tile_budget
 from bioensemble.inputs.datasets.given import read_dataset
 from bioensemble.inputs.datasets.hints import Hints
+from bioensemble.inputs.datasets.tiles import budget
 from bioensemble.inputs.slides.annotations import Region, boxes_in, fitting_side, read_annotations
 from bioensemble.inputs.slides.sizing import training_pixel_size
 from bioensemble.system.errors import DataError
@@ -193,8 +193,8 @@ def test_glass_inside_an_annotation_is_not_trained_on(slides):
 def test_a_large_region_gives_way_to_small_ones_and_to_other_slides(slides, monkeypatch):
     regions = feature("fine", ring(64, 64, 576, 192)), feature("fine", ring(64, 256, 192, 320))
     write_features(slides / "scan0.geojson", *regions)
-    monkeypatch.setattr(tile_budget, "PER_CLASS_AND_SLIDE", 5)
-    monkeypatch.setattr(tile_budget, "PER_CLASS", 0)
+    monkeypatch.setattr(budget, "PER_CLASS_AND_SLIDE", 5)
+    monkeypatch.setattr(budget, "PER_CLASS", 0)
     assert tally(slides) == {"0 fine": 5, "1 fine": 5, "1 rough": 5}
     tops = [s.tile.box.ymin for s in read_dataset(slides).images if "scan0" in s.name]
     assert tops.count(256) == 2

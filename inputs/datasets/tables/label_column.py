@@ -3,14 +3,14 @@
 import re
 from collections.abc import Container, Mapping, Sequence
 
-from ...system.errors import DataError
-from ..spelling import tidy, words_of
-from .groups import describe_columns, find_column
+from ....system.errors import DataError
+from ...spelling import tidy, words_of
+from ..groups import describe_columns, find_column
+from ..hints import Hints
+from ..train_test import role_of
 from .headers import LABEL_COLUMNS
-from .hints import Hints
 from .predicted import is_predicted
-from .tables import Table
-from .train_test import role_of
+from .reading import Table
 
 # These are matched with a name's words, in lower case and with a space between them.
 _CLASSES = re.compile(

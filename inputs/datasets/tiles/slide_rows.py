@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...system.errors import DataError, EmptyFieldError, ImageError
-from ...system.ownership import is_unedited
-from ..images.fields import title_of
-from ..images.pixel_size import are_alike
-from ..images.reader import Sample
-from ..slides import REGIONS, needing_extra
-from ..slides.placing import Cutter
-from ..slides.sizing import SIDES, TileSize, no_pixel_size, of_width, training_pixel_size
-from ..slides.tissue import Boxes, Tissue, find_tissue
-from .dataset import Dataset
-from .hints import Hints
+from ....system.errors import DataError, EmptyFieldError, ImageError
+from ....system.ownership import is_unedited
+from ...images.fields import title_of
+from ...images.pixel_size import are_alike
+from ...images.reader import Sample
+from ...slides import REGIONS, needing_extra
+from ...slides.placing import Cutter
+from ...slides.sizing import SIDES, TileSize, no_pixel_size, of_width, training_pixel_size
+from ...slides.tissue import Boxes, Tissue, find_tissue
+from ..dataset import Dataset
+from ..hints import Hints
 
 if TYPE_CHECKING:
-    from ..slides.annotations import Annotations, Region
+    from ...slides.annotations import Annotations, Region
 
 
 class NoTissueError(EmptyFieldError):
@@ -88,7 +88,7 @@ class SlideRow:
                 return
             cutter.require_room(slide.name)
             if self.is_annotated:
-                from ..slides.annotations import boxes_in
+                from ...slides.annotations import boxes_in
 
                 offered = [Stock(r.label, boxes_in(r.shape, cutter.span)) for r in self.regions]
             else:
@@ -158,7 +158,7 @@ def choose_size(slides: Sequence[SlideRow], hints: Hints) -> TileSize | ImageErr
         return of_width(asked, pixel_size)
     if not (annotated := [slide for slide in sound if slide.regions]):
         return TileSize(SIDES[0], pixel_size)
-    from ..slides.annotations import fitting_side
+    from ...slides.annotations import fitting_side
 
     scaled = ((slide.regions, pixel_size / slide.pixel_size) for slide in annotated)
     return TileSize(fitting_side(scaled), pixel_size)
@@ -166,7 +166,7 @@ def choose_size(slides: Sequence[SlideRow], hints: Hints) -> TileSize | ImageErr
 
 def _read(file: Path, height: int, width: int) -> "Annotations":
     with needing_extra("Annotations need"):
-        from ..slides.annotations import read_annotations
+        from ...slides.annotations import read_annotations
     if is_unedited(file, REGIONS):
         raise ImageError(
             f"{file} holds a model's predictions, which are never taken for labels. Correct them "

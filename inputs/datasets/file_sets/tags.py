@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ...system.errors import DataError
+from ....system.errors import DataError
 
 _DYE = (
     r"(?:dapi|hoechst(?: ?33\d{3})?|e?[gryc]fp|fitc|tritc|cy[357]|mcherry|te?x(?:as)? ?red|"

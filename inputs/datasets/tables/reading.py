@@ -15,12 +15,12 @@ from typing import Any, Self
 import numpy as np
 from PIL.Image import Image
 
-from ...system.errors import DataError
-from ..spelling import is_missing, loose, tidy
-from ..spreadsheet import unescape
-from ..text import decode_text, read_bytes
+from ....system.errors import DataError
+from ...spelling import is_missing, loose, tidy
+from ...spreadsheet import unescape
+from ...text import decode_text, read_bytes
+from ..hints import NO_HINTS, Hints
 from .headers import LABEL_COLUMNS, Header, Wanted, names_files
-from .hints import NO_HINTS, Hints
 
 DELIMITERS = ",;\t|"
 ROWS_ABOVE_HEADER = 50

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from ..images.reader import Sample
-from ..images.scenes import ListedScene, list_scenes
-from .dataset import Dataset
-from .groups import find_column
+from ...images.reader import Sample
+from ...images.scenes import ListedScene, list_scenes
+from ..dataset import Dataset
+from ..groups import find_column
 
 
 def with_scenes(listed: Dataset) -> Dataset:

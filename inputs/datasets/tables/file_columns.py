@@ -5,15 +5,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from ...system.errors import DataError
-from ..spelling import loose, words_of
-from .folders import has_image_suffix
-from .groups import columns_named, describe_columns
+from ....system.errors import DataError
+from ...spelling import loose, words_of
+from ..folders import has_image_suffix
+from ..groups import columns_named, describe_columns
+from ..hints import Hints
+from ..spot_checks import spaced_out
 from .headers import LABEL_COLUMNS, names_files
-from .hints import Hints
 from .locating import Locator, as_path
-from .spot_checks import spaced_out
-from .tables import Table
+from .reading import Table
 
 _PER_CHANNEL = re.compile(
     r"(?:image_)?(?P<objects>objects)?(?P<kind>filename|pathname|url|path)_(?P<name>.+)",

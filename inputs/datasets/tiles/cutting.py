@@ -5,19 +5,19 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from ...system.errors import DataError, ImageError, itemise
-from ...system.progress import SILENT
-from ...system.threads import map_ahead
-from ..images.fields import field_of, title_of
-from ..images.reader import Sample
-from ..images.scenes import glance_at
-from ..slides.placing import NAME
-from ..slides.recognition import Kind, is_worth_opening, kind_of
+from ....system.errors import DataError, ImageError, itemise
+from ....system.progress import SILENT
+from ....system.threads import map_ahead
+from ...images.fields import field_of, title_of
+from ...images.reader import Sample
+from ...images.scenes import glance_at
+from ...slides.placing import NAME
+from ...slides.recognition import Kind, is_worth_opening, kind_of
+from ..dataset import Dataset, counted
+from ..hints import Hints
 from .annotation_files import annotation_column, find_annotations
-from .dataset import Dataset, counted
-from .hints import Hints
+from .budget import keep_to_budget
 from .slide_rows import NoTissueError, SlideRow, choose_size
-from .tile_budget import keep_to_budget
 
 BY_SLIDE = "the slides"
 

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from ...system.errors import ImageError
-from ..images.errors import naming
-from ..images.formats import dicom_series_of
-from ..images.formats.glances import is_dicom_slide
-from ..images.scenes import glance_at
-from .dataset import Dataset
+from ....system.errors import ImageError
+from ...images.errors import naming
+from ...images.formats import dicom_series_of
+from ...images.formats.glances import is_dicom_slide
+from ...images.scenes import glance_at
+from ..dataset import Dataset
 
 _NEVER = (".tif", ".tiff")
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..spelling import loose, words_of
-from .folders import has_image_suffix
-from .hints import Hints
+from ...spelling import loose, words_of
+from ..folders import has_image_suffix
+from ..hints import Hints
 
 LABEL_COLUMNS = ("truth", "label")
 """The first outranks the second."""

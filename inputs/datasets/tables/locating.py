@@ -9,10 +9,10 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
-from ...system.errors import DataError
-from ..spelling import loose
-from .folders import contents, has_image_suffix, is_folder, walk
-from .tables import Table
+from ....system.errors import DataError
+from ...spelling import loose
+from ..folders import contents, has_image_suffix, is_folder, walk
+from .reading import Table
 
 _URL = re.compile(r"[a-z][a-z\d+]+://[^/]*/([^?#]*).*", re.IGNORECASE)
 _LOCAL_URL = re.compile(r"file:(?://(?:localhost)?(?=/))?(?:/(?=[a-z]:))?(.*)", re.IGNORECASE)

@@ -7,12 +7,12 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ..images.formats.glances import is_dicom_slide
-from ..images.geojson import GEOJSON_SUFFIXES
-from ..images.reader import Sample
-from ..slides.recognition import kind_of
-from ..spelling import is_gap, loose
-from .hints import Hints
+from ...images.formats.glances import is_dicom_slide
+from ...images.geojson import GEOJSON_SUFFIXES
+from ...images.reader import Sample
+from ...slides.recognition import kind_of
+from ...spelling import is_gap, loose
+from ..hints import Hints
 
 COLUMN = "annotations"
 _COLUMNS = re.compile(r"(annotations?|geojson)([ _.-]?(file|path)s?)?")

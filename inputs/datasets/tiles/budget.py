@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ...system.errors import itemise
-from ..slides.placing import even_shares, thinned
+from ....system.errors import itemise
+from ...slides.placing import even_shares, thinned
 from .slide_rows import SlideRow, Stock
 
 PER_REGION = 200

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ...system.errors import DataError
-from ..images.objects import Box
-from ..spelling import is_gap
+from ....system.errors import DataError
+from ...images.objects import Box
+from ...spelling import is_gap
 
 Kind = Literal["bounds", "corners", "from corner", "from centre", "unclear", "point"]
 Numbers = tuple[float, ...]

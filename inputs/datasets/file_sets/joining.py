@@ -8,17 +8,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from ...system.errors import DataError, ImageError
-from ..images.colour import has_one_hue
-from ..images.formats import IMAGE_SUFFIXES, SLIDE_SUFFIXES
-from ..images.reader import Sample
-from ..spelling import loose, words_of
-from .dataset import Dataset, counted
+from ....system.errors import DataError, ImageError
+from ...images.colour import has_one_hue
+from ...images.formats import IMAGE_SUFFIXES, SLIDE_SUFFIXES
+from ...images.reader import Sample
+from ...spelling import loose, words_of
+from ..dataset import Dataset, counted
+from ..folders import contents
+from ..hints import Hints
+from ..spot_checks import spaced_out, try_read
 from .dicom_slides import one_file_a_slide
-from .folders import contents
-from .hints import Hints
 from .scene_rows import with_scenes, with_scenes_in_paths
-from .spot_checks import spaced_out, try_read
 from .tags import (
     ASKED,
     PLANE,

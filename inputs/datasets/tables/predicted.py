@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 
-from ..spelling import loose
+from ...spelling import loose
 
 Columns = Mapping[str, Sequence[str]]
 

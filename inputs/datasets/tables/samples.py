@@ -5,14 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from ...system.errors import DataError, ImageError
-from ..images.frames import frame_of
-from ..images.reader import Sample
-from ..images.scenes import scenes_of
+from ....system.errors import DataError, ImageError
+from ...images.frames import frame_of
+from ...images.reader import Sample
+from ...images.scenes import scenes_of
+from ..groups import find_column
 from .file_columns import FileColumns
-from .groups import find_column
 from .locating import Locator
-from .tables import Table
+from .reading import Table
 
 Part = tuple[str, str, int | None, int | None]
 """A channel's name, its file as it is written, and CellProfiler's series and frame."""

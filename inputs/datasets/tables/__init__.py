@@ -1,0 +1,1 @@
+"""Reading a table, and finding what its columns mean."""
