@@ -113,6 +113,18 @@ def test_the_graphs_add_up_to_the_machines_in_any_batch(rule, cost, tmp_path, mo
     assert_allclose(run_heads(graphs, [s[:1] for s in sources]), scores[:1], atol=5e-5)
 
 
+def test_weights_that_cancel_leave_the_graph_far_within_the_check_of_exports(tmp_path):
+    random, rows = np.random.default_rng(0), np.arange(1200)
+    sources = [np.float32(random.normal(size=(1200, 500)) + random.normal(size=(1200, 1)))]
+    block = Block(0, slice(0, 500), ScalingRule(variance=1))
+    design = Design([block], Setting(0.1, 15, least_squares=True))
+    fitted = [fit_head(design, sources, rows // 600, rows % 2)]
+    (head,) = export_heads(fitted, tmp_path, [500])
+    assert 100 < np.linalg.norm(head.svm.weights, axis=0).max() < 200  # So distances are float32.
+    found = run_heads([Graph(tmp_path / "head0.onnx")], sources)
+    assert_allclose(found, head.scores(sources), atol=5e-5)
+
+
 def test_the_papers_rule_is_a_fixed_machine_per_block_on_min_max_scaled_features():
     features, targets, folds = blobs(3)
     designs = design_svms("paper", [Layout([3, 3], DESCRIPTORS["ltp"])])

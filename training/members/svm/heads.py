@@ -16,6 +16,7 @@ from .nystroem import EXACT_IMAGES, fit_large_svm
 from .solver import Svm, fit_svm
 
 _GRAPH_BYTES = 256 << 20  # An ONNX file holds 2 GB at most, and is built in memory.
+_LARGE_WEIGHTS = 200
 
 
 @dataclass(frozen=True)
@@ -95,10 +96,13 @@ def _export_head(graph: GraphBuilder, head: SvmHead, features: Sequence[str]) ->
         )
 
     svm = head.svm
-    # Large weights cancel each other, and what float32 leaves of them varies with the batch size.
-    dtype = np.float64 if np.linalg.norm(svm.weights, axis=0).max() > 200 else np.float32
+    # Weights cancel each other, which magnifies rounding. Their own sum rounds most and costs
+    # little, so it is always in double precision. The distances are the work, and seldom are.
+    dtype = np.float64 if np.linalg.norm(svm.weights, axis=0).max() > _LARGE_WEIGHTS else np.float32
     scaled = graph.cast(graph.apply("Concat", *parts, axis=1), dtype)
-    distances = graph.squared_distances(scaled, svm.support, dtype)
-    kernel = graph.apply("Exp", graph.apply("Mul", distances, graph.constant(-svm.gamma, dtype)))
-    weights, offsets = graph.constant(svm.weights, dtype), graph.constant(svm.offsets, dtype)
+    distances = graph.cast(graph.squared_distances(scaled, svm.support, dtype), np.float64)
+    factor, weights, offsets = (
+        graph.constant(value, np.float64) for value in (-svm.gamma, svm.weights, svm.offsets)
+    )
+    kernel = graph.apply("Exp", graph.apply("Mul", distances, factor))
     return graph.cast(graph.apply("Gemm", kernel, weights, offsets), np.float32)
