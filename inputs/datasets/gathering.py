@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .dataset import Dataset
+from .dataset import Dataset, counted
 from .file_sets.joining import as_images
 from .hints import Hints
 from .mask_files import without_masks
@@ -16,4 +16,12 @@ def gather(listed: Dataset, hints: Hints, *, guessed_labels: bool = False) -> Da
     if hints.pixel_size is not None:
         sized = (replace(sample, pixel_size=hints.pixel_size) for sample in gathered.images)
         gathered = replace(gathered, images=tuple(sized))
-    return with_tiles(gathered, hints, guessed_labels=guessed_labels)
+    return _counting_objects(with_tiles(gathered, hints, guessed_labels=guessed_labels))
+
+
+def _counting_objects(listed: Dataset) -> Dataset:
+    """Last of all, since a box on a slide turns out to be a tile."""
+    objects = [sample for sample in listed.images if sample.object and not sample.tile]
+    fields = counted(len({(sample.name, sample.scene) for sample in objects}), "field")
+    note = f"Found {counted(len(objects), 'object')} in {fields}."
+    return listed.noting(note) if objects else listed

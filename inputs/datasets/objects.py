@@ -58,11 +58,7 @@ def with_objects(images: Dataset, hints: Hints, *, are_fields: bool = False) -> 
         if not pairs:
             raise DataError(f"There is no object in any image. {empty[0]}")
         images = images.noting(f"Left out {counted(len(empty), 'row')} with no object. {empty[0]}")
-    samples = [sample for _, sample in pairs]
-    objects = [sample for sample in samples if sample.object]
-    fields = counted(len({(sample.name, sample.scene) for sample in objects}), "field")
-    listed = replace(images.take([row for row, _ in pairs]), images=tuple(samples))
-    return listed.noting(f"Found {counted(len(objects), 'object')} in {fields}.")
+    return replace(images.take([row for row, _ in pairs]), images=tuple(s for _, s in pairs))
 
 
 @dataclass(frozen=True)
