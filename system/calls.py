@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -21,6 +22,7 @@ _OPTIONS = (
     "report|scheduler|seed|sensitivity|side|specificity|stack|threads|tile-size|time-limit|weights"
 )
 _QUOTED = r"(?<!\w)'[^'\n]*'(?!\w)"
+_COMMAND = r"`[a-z]+ [^`\n]*`"
 _OPTION = (
     rf"(?<![^\s(`])(?:--(?P<name>{_OPTIONS})|-o|--(?P<off>no-)?(?P<switch>{_SWITCHES}))(?![\w-])"
     r"(?![^,.:;'\n]*(?:\.[^\W\d]|[/\\]))"  # Not within a path.
@@ -61,19 +63,22 @@ def _guarded(function: Callable[P, R], *guards: Guard) -> Callable[P, R]:
                     stack.enter_context(guard)
                 return function(*args, **kwargs)
         except BioensembleError as error:
-            error.args = (_in_python(str(error), [*args, *kwargs.values()]),)
+            error.args = (_in_python(str(error), function, [*args, *kwargs.values()]),)
             raise
 
     return call
 
 
-def _in_python(message: str, arguments: Iterable[object]) -> str:
-    """Turn `--groups none` into `groups="none"`, but not in quotes or in the caller's own text."""
+def _in_python(message: str, function: Callable[..., object], arguments: Iterable[object]) -> str:
+    """Turn `--groups none` into `groups="none"`, but not in quotes, commands or given text."""
+    # Where the images themselves are `images`, their folder has another name.
+    folder = "images_in" if "images_in" in inspect.signature(function).parameters else "images"
 
     def spell(match: re.Match[str]) -> str:
         if match["kept"]:
             return match["kept"]
         name = (match["name"] or match["switch"] or "output").replace("-", "_")
+        name = folder if name == "images" else name
         value = str(not match["off"]) if match["switch"] else match["value"]
         if value is None:
             return f"`{name}`"
@@ -82,5 +87,5 @@ def _in_python(message: str, arguments: Iterable[object]) -> str:
         return f"{name}=r{value}" if "\\" in value else f"{name}={value}"
 
     given = (str(a) for a in arguments if isinstance(a, str | os.PathLike))
-    kept = "|".join([_QUOTED, *(re.escape(text) for text in given if "-" in text)])
+    kept = "|".join([_QUOTED, _COMMAND, *(re.escape(text) for text in given if "-" in text)])
     return re.sub(f"(?P<kept>{kept})|{_OPTION}", spell, message)

@@ -68,7 +68,7 @@ def test_a_call_that_ends_first_takes_nothing_from_one_in_another_thread(monkeyp
         ("--seed is 1 or more. Use --device cpu.", '`seed` is 1 or more. Use device="cpu".'),
         ("Try --groups, or --groups none.", 'Try `groups`, or groups="none".'),
         (r"2 (--groups '(\d)/--seed')", r"2 (groups=r'(\d)/--seed')"),
-        ("Use `crossval --like MODEL`, or -o.", "Use `crossval like=MODEL`, or `output`."),
+        ("Use `crossval --like MODEL`, or -o.", "Use `crossval --like MODEL`, or `output`."),
         ("The model's --stack isn't set.", "The model's `stack` isn't set."),
         ("Add --tiles, or --no-stop-early.", "Add tiles=True, or stop_early=False."),
         ("--positive needs --sensitivity 0.95 too.", "`positive` needs sensitivity=0.95 too."),
@@ -83,6 +83,14 @@ def test_errors_name_parameters_in_python_and_flags_on_the_command_line(flags, p
     with pytest.raises(DataError) as raised, own_caller():
         refuse([flags])
     assert str(raised.value) == flags
+
+
+def test_an_error_names_the_folder_of_images_as_the_function_does():
+    def predict(images, images_in=None):
+        refuse(["Name their folder with --images."])
+
+    with pytest.raises(DataError, match="with `images_in`"):
+        scoring_call(predict)("table.csv")
 
 
 def test_scoring_does_not_undo_the_draws_of_the_callers_own_generator():

@@ -38,11 +38,13 @@ _WIDEST_VALUE = 8
 """In bytes. A filter may store values in a wider type than the array's."""
 _SPARE_BYTES = 2**16
 """For checksums, and the headers of other codecs."""
+_MOST_BYTES = 0x7E000000
+"""LZ4's own limit. Blosc too takes no room of 2 GiB."""
 
 
 def capped(array: "zarr.Array[Any]") -> "zarr.Array[Any]":
     """Give the same array, on which a chunk that outgrows its stated shape fails as damaged."""
-    most = math.prod(array.chunks) * _WIDEST_VALUE + _SPARE_BYTES
+    most = min(math.prod(array.chunks) * _WIDEST_VALUE + _SPARE_BYTES, _MOST_BYTES)
 
     def decoder_for(name: str) -> Callable[[Any], Any] | None:
         if name in _COMPRESSIONS:

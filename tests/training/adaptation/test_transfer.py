@@ -11,6 +11,7 @@ from bioensemble.models.runtime.session import Graph
 from bioensemble.system.errors import ModelError
 from bioensemble.training.graphs.scaling import ScalingRule
 from bioensemble.training.members.svm import transfer
+from bioensemble.training.members.svm.adapted import _as_machine
 from bioensemble.training.members.svm.designs import Block, Design
 from bioensemble.training.members.svm.heads import export_heads, fit_head
 from bioensemble.training.members.svm.recovery import recover_machines
@@ -66,6 +67,14 @@ def test_recovered_machines_score_as_their_graph_does(tmp_path):
     machines = recover_machines(tmp_path / "head0.onnx")
     assert len(machines) == 2
     assert_allclose(sum(machine.scores(tables) for machine in machines), expected, atol=2e-3)
+
+
+def test_the_machine_that_stands_for_a_network_is_saved_without_loss(tmp_path):
+    scores = [np.float32(np.random.default_rng(0).normal(size=(200, 8)))]
+    machine = _as_machine(scores[0])
+    list(export_heads([machine], tmp_path, [8]))
+    found = Graph(tmp_path / "head0.onnx").run({"features0": scores[0]})
+    assert_allclose(found, machine.scores(scores), atol=2e-5)
 
 
 def test_a_released_head_is_recovered_and_any_other_graph_is_refused():

@@ -97,7 +97,8 @@ def _as_machine(scores: Features) -> Machine:
     scaling = Scaling(
         False, np.zeros(classes, np.float32), None, np.full(classes, factor, np.float32)
     )
-    svm = Svm(0.5, cloud.astype(np.float32), leading, np.zeros(classes))
+    support = cloud.astype(np.float16).astype(np.float32)  # As it will be saved.
+    svm = Svm(0.5, support, leading, np.zeros(classes))
     return Machine([(Block(0, slice(0, classes), ScalingRule()), scaling)], svm)
 
 
