@@ -31,6 +31,6 @@ def stopping_lines(manifest: Manifest) -> list[str]:
 def member_caveats(training: Training) -> list[str]:
     return [
         *(f"{name} was left out: {reason}." for name, reason in training.left_out.items()),
-        *(f"The vote of {name} counts {n} times." for name, n in training.votes.items()),
+        *(f"{name} has {n} votes." for name, n in training.votes.items()),
         *(f"{name} was tuned for less than its schedule." for name in training.shortened),
     ]
