@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
-from typing import Any, Self, TypeGuard
+from typing import Self
 
 import numpy as np
 
@@ -259,8 +259,8 @@ class Ensemble:
             >>> novel = sum(prediction.novel for prediction in model.stream("new-images"))
         """
         score = functools.partial(self._stream, timer=timer, members=members, shared=pool)
-        if _is_generator(images) and hints == NO_HINTS:  # Its images need not fit in memory.
-            yield from score(one_each(images, self.manifest.suiting(NO_HINTS)))
+        if samples := self._unlisted(images, hints):
+            yield from score(samples)
             return
         listed = scoring_call(self._list)(images, hints)
         predictions = field_by_field(score, listed.images)
@@ -312,8 +312,8 @@ class Ensemble:
             >>> embeddings = model.embed("new-images")
         """
         hints = Hints.of(locals() | {"images": images_in})
-        if _is_generator(images) and hints == NO_HINTS:
-            rows = list(self._embedded(one_each(images, self.manifest.suiting(NO_HINTS))))
+        if samples := self._unlisted(images, hints):
+            rows = list(self._embedded(samples))
         else:
             rows = list(field_by_field(self._embedded, self._list(images, hints).images))
         if not rows:
@@ -325,6 +325,12 @@ class Ensemble:
             if error := next((image.error for image in batch if image.error), None):
                 raise error
             yield from np.hstack([_normalised(block) for block in self.aggregate(batch)])
+
+    def _unlisted(self, images: Data, hints: Hints) -> Iterator[Sample] | None:
+        """Take a generator's images as they come, so that they need not fit in memory."""
+        if isinstance(images, Iterator) and not isinstance(images, io.IOBase) and hints == NO_HINTS:
+            return one_each(images, self.manifest.suiting(hints))
+        return None
 
     def _list(self, images: Data, hints: Hints) -> Dataset:
         channels = self.manifest.preprocessing.channels
@@ -346,10 +352,6 @@ class Ensemble:
     def conclude(self, images: Sequence[Extracted]) -> list[Prediction]:
         """Turn the features of `extractors` into predictions, with every member's scores."""
         return self.stages.conclude(images)
-
-
-def _is_generator(images: Data) -> TypeGuard[Iterator[Any]]:
-    return isinstance(images, Iterator) and not isinstance(images, io.IOBase)
 
 
 def _normalised(features: Features) -> Features:

@@ -275,7 +275,7 @@ class Preprocessing(Schema):
         if stats.channels == self.channels + 1 and stats.channels in (2, 4):
             advice += " Partial transparency counts as a channel: save the image without it."
         elif stats.channels == 1:
-            advice += " If each has a file of its own, give their folder, or --channels."
+            advice += " If each has a file of its own, give them together: in Python, as a folder."
         raise ImageError(
             f"{stats.name} has {_channels(stats.channels)}, but the model's training images have "
             f"{self.channels}. {advice}"

@@ -125,6 +125,13 @@ def test_a_refused_stack_names_no_option_of_training(
     assert (way_out in error, "--" in error) == (True, False), error
 
 
+def test_one_channel_of_several_is_refused_with_no_option_of_a_command(ask, textures, tmp_path):
+    images, labels = textures({"fine": 5, "rough": 5}, channels=2)
+    model = train(images, tmp_path / "model", labels=labels, members=["lbp"])
+    error = ask(model, images=[("a.tif", tiff(images[0][..., 0]))]).json()["error"]
+    assert ("give them together" in error, "--" in error) == (True, False), error
+
+
 def test_a_field_with_a_fault_fails_alone(ask, plate):
     model = Ensemble.load(plate / "model")
     (*one, mask), (*two, _) = uploads(plate, "B7"), uploads(plate, "D6")
